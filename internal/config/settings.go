@@ -1,0 +1,122 @@
+package config
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Settings is config.yaml over the defaults. It holds only keys that have an effect.
+type Settings struct {
+	Model               Model                     `yaml:"model"`
+	CustomProviders     []CustomProvider          `yaml:"custom_providers"`
+	Providers           map[string]CustomProvider `yaml:"providers"`
+	Auxiliary           Auxiliary                 `yaml:"auxiliary"`
+	Agent               Agent                     `yaml:"agent"`
+	Terminal            Terminal                  `yaml:"terminal"`
+	Toolsets            []string                  `yaml:"toolsets"`
+	PlatformToolsets    map[string][]string       `yaml:"platform_toolsets"`
+	CustomToolsets      map[string][]string       `yaml:"custom_toolsets"`
+	ContextFileMaxChars int                       `yaml:"context_file_max_chars"`
+	FileReadMaxChars    int                       `yaml:"file_read_max_chars"`
+	ToolOutput          ToolOutput                `yaml:"tool_output"`
+	Clarify             Clarify                   `yaml:"clarify"`
+	Logging             Logging                   `yaml:"logging"`
+	Timezone            string                    `yaml:"timezone"`
+}
+
+// Seconds is a duration as config.yaml spells it.
+type Seconds float64
+
+// Duration converts s.
+func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// Model chooses the main model.
+type Model struct {
+	Default   string `yaml:"default"`
+	Provider  string `yaml:"provider"`
+	BaseURL   string `yaml:"base_url"`
+	APIKey    string `yaml:"api_key"`
+	APIMode   string `yaml:"api_mode"`
+	MaxTokens int    `yaml:"max_tokens"`
+	Proxy     string `yaml:"proxy"`
+}
+
+// CustomProvider is an endpoint that the user named, or their settings for a built-in one.
+type CustomProvider struct {
+	Name           string          `yaml:"name"`
+	BaseURL        string          `yaml:"base_url"`
+	APIKey         string          `yaml:"api_key"`
+	KeyEnv         string          `yaml:"key_env"`
+	APIMode        string          `yaml:"api_mode"`
+	Model          string          `yaml:"model"`
+	Proxy          string          `yaml:"proxy"`
+	ExtraBody      json.RawMessage `yaml:"extra_body"` // a JSON object merged into each request
+	RequestTimeout Seconds         `yaml:"request_timeout_seconds"`
+	StaleTimeout   Seconds         `yaml:"stale_timeout_seconds"`
+}
+
+// Auxiliary picks the models for side tasks.
+type Auxiliary struct {
+	TitleGeneration SideModel `yaml:"title_generation"`
+}
+
+// SideModel is the model for one side task. What it leaves blank is the main model's.
+type SideModel struct {
+	Provider  string          `yaml:"provider"`
+	Model     string          `yaml:"model"`
+	BaseURL   string          `yaml:"base_url"`
+	APIKey    string          `yaml:"api_key"`
+	Timeout   Seconds         `yaml:"timeout"`
+	ExtraBody json.RawMessage `yaml:"extra_body"`
+}
+
+// Agent bounds a turn.
+type Agent struct {
+	MaxTurns         int      `yaml:"max_turns"`
+	APIMaxRetries    int      `yaml:"api_max_retries"`
+	ReasoningEffort  string   `yaml:"reasoning_effort"`
+	DisabledToolsets []string `yaml:"disabled_toolsets"`
+}
+
+// Terminal says where and how commands run.
+type Terminal struct {
+	Backend        string   `yaml:"backend"`
+	Cwd            string   `yaml:"cwd"`
+	Timeout        Seconds  `yaml:"timeout"`
+	EnvPassthrough []string `yaml:"env_passthrough"`
+}
+
+// ToolOutput bounds what one call hands to the model.
+type ToolOutput struct {
+	MaxBytes      int `yaml:"max_bytes"`
+	MaxLines      int `yaml:"max_lines"`
+	MaxLineLength int `yaml:"max_line_length"`
+}
+
+// Clarify bounds the wait for an answer to the model's question.
+type Clarify struct {
+	Timeout Seconds `yaml:"timeout"`
+}
+
+// Logging sets the level and the rotation of agent.log.
+type Logging struct {
+	Level       string `yaml:"level"`
+	MaxSizeMB   int    `yaml:"max_size_mb"`
+	BackupCount int    `yaml:"backup_count"`
+}
+
+// Defaults returns the settings of a home with no config.yaml.
+func Defaults() Settings {
+	return Settings{
+		Model:               Model{Provider: "auto"},
+		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}},
+		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
+		Terminal:            Terminal{Backend: "local", Cwd: ".", Timeout: 180},
+		ContextFileMaxChars: 20_000,
+		FileReadMaxChars:    100_000,
+		ToolOutput:          ToolOutput{MaxBytes: 50_000, MaxLines: 2000, MaxLineLength: 2000},
+		Clarify:             Clarify{Timeout: 120},
+		Logging:             Logging{Level: "INFO", MaxSizeMB: 5, BackupCount: 3},
+		Toolsets:            []string{"hermes-cli"},
+	}
+}

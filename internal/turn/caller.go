@@ -1,0 +1,43 @@
+package turn
+
+import "context"
+
+// Role is how far a caller is trusted. The zero value is the lesser one.
+type Role int
+
+const (
+	Member Role = iota
+	Admin
+)
+
+// Caller is the person, or the job, that a turn runs for.
+type Caller struct {
+	ID      string
+	Surface string // "cli", a chat platform, "cron", ...
+	Role    Role
+}
+
+// Asker puts a question to the caller. A nil Asker means that nobody is there.
+// Both methods return the context's error if it ends before the answer.
+type Asker interface {
+	Approve(ctx context.Context, request Approval) (Decision, error)
+	Clarify(ctx context.Context, question string, choices []string) (string, error)
+}
+
+// Approval describes a risky action that waits for a decision.
+type Approval struct {
+	Action   string // the command, or "write PATH"
+	Host     string
+	Reason   string
+	OnceOnly bool // the answer cannot be remembered, so offer only Once and Deny
+}
+
+// Decision answers an Approval. The zero value denies.
+type Decision int
+
+const (
+	Deny Decision = iota
+	Once
+	ForSession
+	Always
+)
