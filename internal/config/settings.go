@@ -6,6 +6,13 @@ import (
 )
 
 // Settings is config.yaml over the defaults. It holds only keys that have an effect.
+//
+// To add a setting, add a field here and its value to Defaults. Its tags are:
+//
+//	yaml:"name"     the key
+//	enum:"a b|c"    the allowed words, in any case; c is another spelling of b
+//	min:"1"         the least number allowed; 0 without the tag
+//	env:"NAME"      the variable that is read when config.yaml is silent
 type Settings struct {
 	Model               Model                     `yaml:"model"`
 	CustomProviders     []CustomProvider          `yaml:"custom_providers"`
@@ -16,12 +23,12 @@ type Settings struct {
 	Toolsets            []string                  `yaml:"toolsets"`
 	PlatformToolsets    map[string][]string       `yaml:"platform_toolsets"`
 	CustomToolsets      map[string][]string       `yaml:"custom_toolsets"`
-	ContextFileMaxChars int                       `yaml:"context_file_max_chars"`
-	FileReadMaxChars    int                       `yaml:"file_read_max_chars"`
+	ContextFileMaxChars int                       `yaml:"context_file_max_chars" min:"1"`
+	FileReadMaxChars    int                       `yaml:"file_read_max_chars" min:"1"`
 	ToolOutput          ToolOutput                `yaml:"tool_output"`
 	Clarify             Clarify                   `yaml:"clarify"`
 	Logging             Logging                   `yaml:"logging"`
-	Timezone            string                    `yaml:"timezone"`
+	Timezone            string                    `yaml:"timezone" env:"HERMES_TIMEZONE"`
 }
 
 // Seconds is a duration as config.yaml spells it.
@@ -32,11 +39,11 @@ func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * fl
 
 // Model chooses the main model.
 type Model struct {
-	Default   string `yaml:"default"`
+	Default   string `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
 	Provider  string `yaml:"provider"`
 	BaseURL   string `yaml:"base_url"`
 	APIKey    string `yaml:"api_key"`
-	APIMode   string `yaml:"api_mode"`
+	APIMode   string `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
 	MaxTokens int    `yaml:"max_tokens"`
 	Proxy     string `yaml:"proxy"`
 }
@@ -47,7 +54,7 @@ type CustomProvider struct {
 	BaseURL        string          `yaml:"base_url"`
 	APIKey         string          `yaml:"api_key"`
 	KeyEnv         string          `yaml:"key_env"`
-	APIMode        string          `yaml:"api_mode"`
+	APIMode        string          `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
 	Model          string          `yaml:"model"`
 	Proxy          string          `yaml:"proxy"`
 	ExtraBody      json.RawMessage `yaml:"extra_body"` // a JSON object merged into each request
@@ -72,25 +79,25 @@ type SideModel struct {
 
 // Agent bounds a turn.
 type Agent struct {
-	MaxTurns         int      `yaml:"max_turns"`
+	MaxTurns         int      `yaml:"max_turns" min:"1" env:"HERMES_MAX_ITERATIONS"`
 	APIMaxRetries    int      `yaml:"api_max_retries"`
-	ReasoningEffort  string   `yaml:"reasoning_effort"`
+	ReasoningEffort  string   `yaml:"reasoning_effort" enum:"none|off minimal low medium high xhigh max ultra"`
 	DisabledToolsets []string `yaml:"disabled_toolsets"`
 }
 
 // Terminal says where and how commands run.
 type Terminal struct {
-	Backend        string   `yaml:"backend"`
-	Cwd            string   `yaml:"cwd"`
-	Timeout        Seconds  `yaml:"timeout"`
-	EnvPassthrough []string `yaml:"env_passthrough"`
+	Backend        string   `yaml:"backend" enum:"local docker ssh singularity modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
+	Cwd            string   `yaml:"cwd" env:"TERMINAL_CWD"`
+	Timeout        Seconds  `yaml:"timeout" min:"1" env:"TERMINAL_TIMEOUT"`
+	EnvPassthrough []string `yaml:"env_passthrough" env:"TERMINAL_ENV_PASSTHROUGH"`
 }
 
 // ToolOutput bounds what one call hands to the model.
 type ToolOutput struct {
-	MaxBytes      int `yaml:"max_bytes"`
-	MaxLines      int `yaml:"max_lines"`
-	MaxLineLength int `yaml:"max_line_length"`
+	MaxBytes      int `yaml:"max_bytes" min:"1"`
+	MaxLines      int `yaml:"max_lines" min:"1"`
+	MaxLineLength int `yaml:"max_line_length" min:"1"`
 }
 
 // Clarify bounds the wait for an answer to the model's question.
@@ -100,8 +107,8 @@ type Clarify struct {
 
 // Logging sets the level and the rotation of agent.log.
 type Logging struct {
-	Level       string `yaml:"level"`
-	MaxSizeMB   int    `yaml:"max_size_mb"`
+	Level       string `yaml:"level" enum:"DEBUG INFO WARNING|warn ERROR CRITICAL"`
+	MaxSizeMB   int    `yaml:"max_size_mb" min:"1"`
 	BackupCount int    `yaml:"backup_count"`
 }
 

@@ -1,0 +1,97 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 4 << 20
+
+// textFile is a small file that people edit by hand.
+type textFile struct {
+	path string
+	text string // UTF-8 with \n line ends
+	crlf bool
+}
+
+// readText reads path. A file that does not exist is empty.
+func readText(path string) (textFile, error) {
+	file := textFile{path: path}
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A checkout that moved must not turn the user's limits into defaults.
+		if target, err := os.Readlink(path); err == nil {
+			return file, fmt.Errorf("%s links to %s, which does not exist; restore it or remove the link", path, target)
+		}
+		return file, nil
+	}
+	if err != nil {
+		return file, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if err != nil {
+		return file, err
+	}
+	if len(data) > maxFileBytes {
+		return file, fmt.Errorf("%s is over the limit of %d MB; shorten it", path, maxFileBytes>>20)
+	}
+	text := string(data)
+	file.crlf = strings.Contains(text, "\r\n")
+	file.text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	for i, line := range strings.Split(file.text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return file, Finding{Where: atLine(path, i+1), Text: "this is not UTF-8 text; save the file as UTF-8"}
+		}
+	}
+	return file, nil
+}
+
+// save replaces the file in one step, through a symbolic link if it is one. A new file
+// is private; an old one keeps its mode and owner unless private is set.
+func (f textFile) save(private bool) error {
+	data := []byte(f.text)
+	if f.crlf {
+		data = []byte(strings.ReplaceAll(f.text, "\n", "\r\n"))
+	}
+	path, mode := f.path, fs.FileMode(0o600)
+	old, err := os.Stat(path)
+	if err == nil {
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+		if !private {
+			mode = old.Mode().Perm()
+		}
+	}
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if old != nil {
+		owner := old.Sys().(*syscall.Stat_t)
+		_ = pending.Chown(int(owner.Uid), int(owner.Gid)) // matters under sudo, and only root may
+	}
+	if _, err := pending.Write(data); err != nil {
+		return err
+	}
+	err = pending.CloseAtomicallyReplace()
+	if errors.Is(err, syscall.EBUSY) { // a file mounted into a container cannot be replaced
+		return os.WriteFile(path, data, mode)
+	}
+	return err
+}
+
+func atLine(path string, line int) string { return fmt.Sprintf("%s:%d", path, line) }

@@ -1,0 +1,112 @@
+package config
+
+// spelling says that a plain value at one key means another key. The stars of both stand
+// for the same names.
+type spelling struct{ other, key string }
+
+func spellings() []spelling {
+	return []spelling{
+		{"model", "model.default"},
+		{"model.model", "model.default"},
+		{"providers.*.api", "providers.*.base_url"},
+		{"providers.*.url", "providers.*.base_url"},
+		{"providers.*.transport", "providers.*.api_mode"},
+		{"providers.*.default_model", "providers.*.model"},
+		{"providers.*.api_key_env", "providers.*.key_env"},
+		{"max_turns", "agent.max_turns"},
+		{"terminal.env_type", "terminal.backend"},
+		{"tools.terminal.cwd", "terminal.cwd"},
+		{"container.backend", "terminal.backend"},
+		{"container.cpu", "terminal.container_cpu"},
+		{"container.memory", "terminal.container_memory"},
+		{"container.disk", "terminal.container_disk"},
+		{"container.network", "terminal.docker_network"},
+		{"container.extra_args", "terminal.docker_extra_args"},
+	}
+}
+
+// limit is a limit on access that this version does not enforce, so that setting it is an
+// error. Its row goes when its feature arrives.
+type limit struct {
+	key      string // a dotted pattern, or a variable
+	harmless string // the values that limit nothing, besides an empty one
+}
+
+func unenforcedLimits() []limit {
+	return []limit{
+		{"terminal.backend", "local"},
+		{"terminal.sandbox", "off false no none"},
+		{"terminal.docker_network", "true yes on bridge default"},
+		{"agent.workdir", ""},
+		{"tools.*.allowed_paths", ""},
+		{"approvals.deny", ""},
+		{"approvals.hardline_blocklist", ""},
+		{"hooks.pre_tool_call", ""},
+		{"HERMES_WRITE_SAFE_ROOT", ""},
+	}
+}
+
+// boundarySections are the top-level keys that decide what the agent may reach. A typo in
+// or of one is an error, because the default that it leaves in force may allow more.
+const boundarySections = `agent approvals code_execution command_allowlist container custom_toolsets hooks
+	mcp_servers platform_toolsets security team terminal tools toolsets`
+
+// boundaryKeys are limits that are an error in the wrong section, where a slip of
+// indentation puts them.
+const boundaryKeys = `terminal.backend terminal.sandbox agent.disabled_toolsets agent.workdir approvals.deny
+	approvals.hardline_blocklist tools.terminal.allowed_paths toolsets platform_toolsets approvals terminal`
+
+const chatPlatforms = ` telegram discord slack feishu dingtalk matrix mattermost signal whatsapp wecom weixin
+	email sms teams line irc qqbot bluebubbles homeassistant webhook api_server `
+
+// section lists real keys, upstream's and planned ones, that Settings need not have. They
+// tell a key that has no effect yet from a typo.
+type section struct{ pattern, keys string }
+
+func otherKeys() []section {
+	return []section{
+		{"", boundarySections + chatPlatforms + `_config_version bedrock browser checkpoints compression
+			computer_use context credential_pool_strategies cron curator dashboard delegation desktop display
+			fallback_model fallback_providers gateway goals group_sessions_per_user honcho hooks_auto_accept
+			human_delay kanban known_plugin_toolsets lsp max_concurrent_sessions max_live_sessions max_turns mcp
+			mcp_discovery_timeout memory moa model_aliases model_catalog network onboarding openrouter
+			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback personalities
+			platform_hints platforms plugins prefill_messages_file privacy prompt_caching provider_routing
+			quick_commands secrets session_reset sessions skills smart_model_routing streaming stt
+			thread_sessions_per_user tool_loop_guardrails tts unauthorized_dm_behavior updates vertex voice web
+			worktree x_search`},
+		{"model", "model aliases context_length supports_vision"},
+		{"providers.*", "api url transport default_model api_key_env models context_length"},
+		{"custom_providers.*", "models context_length"},
+		{"auxiliary", `approval background_review compression curator flush_memories goal_judge kanban_decomposer mcp
+			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
+			transient_retries triage_specifier tts_audio_tags vision web_extract`},
+		{"auxiliary.title_generation", "enabled fallback_chain language reasoning_effort"},
+		{"agent", `clarify_timeout coding_context coding_instructions environment_hint environment_probe
+			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
+			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
+			parallel_tool_call_guidance personalities reasoning_overrides restart_drain_timeout service_tier
+			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop workdir`},
+		{"terminal", `auto_source_bashrc container_cpu container_disk container_memory container_persistent
+			credential_files daemon_term_grace_seconds daytona_image docker_env docker_extra_args docker_forward_env
+			docker_image docker_mount_cwd_to_workspace docker_network docker_orphan_reaper
+			docker_persist_across_processes docker_run_as_host_user docker_volumes env_type home_mode lifetime_seconds
+			modal_image modal_mode persistent_shell sandbox sandbox_dir shell_init_files singularity_image ssh_host
+			ssh_key ssh_port ssh_user sudo_password vercel_runtime`},
+		{"container", "backend cpu disk extra_args memory network"},
+		{"tools", "code_execution file terminal tool_search"},
+		{"tools.terminal", "allowed_paths cwd"},
+		{"tools.file", "allowed_paths"},
+		{"tools.code_execution", "allowed_paths"},
+		{"platform_toolsets", chatPlatforms + "acp cli cron"},
+		{"approvals", `cron_mode deny destructive_slash_confirm gateway_timeout hardline_blocklist mcp_reload_confirm
+			mode single_query_mode timeout unattended_mode`},
+		{"security", `acked_advisories allow_lazy_installs allow_private_urls redact_secrets tirith_enabled
+			tirith_fail_open tirith_path tirith_timeout website_blocklist`},
+		{"security.website_blocklist", "domains enabled shared_files"},
+		{"code_execution", "max_tool_calls mode timeout"},
+		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
+		{"mcp_servers.*.tools", "exclude include prompts resources"},
+		{"team", "admins history member_sandbox member_toolsets"},
+	}
+}
