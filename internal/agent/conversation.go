@@ -1,0 +1,171 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"hermes/internal/agent/prompt"
+	"hermes/internal/host"
+	"hermes/internal/host/shell"
+	"hermes/internal/llm/route"
+	"hermes/internal/store/session"
+	"hermes/internal/tool"
+	"hermes/internal/turn"
+)
+
+// Agent is what the conversations of one profile share.
+type Agent struct {
+	Model    *route.Router
+	Titler   *route.Router // nil unless the user named a model for titles
+	Gate     *tool.Gate
+	Sessions *session.Store
+	Log      *slog.Logger
+	Location *time.Location
+	MaxTurns int
+	// Soul loads the profile's persona, and MaxContextChars bounds each instruction file.
+	Soul            func(notice func(string)) string
+	MaxContextChars int
+}
+
+// Conversation is one session, with its tools and its shell. It runs one turn at a time.
+type Conversation struct {
+	*Agent
+	ID       string
+	Source   string
+	Tools    tool.Set
+	Host     host.Host
+	Dir      string   // where the shell starts
+	ShellEnv []string // NAME=value
+	NoRules  bool     // leave out SOUL.md and the context files
+
+	shell    *shell.Shell
+	savedDir string
+	hinted   map[string]bool
+}
+
+// Input is what a surface hands in to start a turn.
+type Input struct {
+	Caller turn.Caller
+	Text   string
+	Images []turn.Image
+	Asker  turn.Asker // nil when nobody can be asked
+}
+
+// run is one turn.
+type run struct {
+	*Conversation
+	emit     turn.Emit
+	env      *tool.Env
+	system   string
+	specs    []turn.ToolSpec
+	history  []turn.Message
+	usage    turn.Usage
+	progress progress
+}
+
+// Run takes one turn. The reply is in the last event; the error is there too.
+func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) error {
+	emit(turn.Event{Kind: turn.EventStart, Session: c.ID})
+	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
+	reply, err := r.take(ctx, input)
+	if c.Sessions.IndexDamaged() {
+		r.notice("the search index is damaged; messages are still saved, and `hermes sessions repair` rebuilds it")
+	}
+	end := turn.Event{Kind: turn.EventEnd, Session: c.ID, Text: reply, Usage: &r.usage}
+	switch {
+	case err == nil:
+		// Whatever the reply claims, the caller hears of what was left failing.
+		for _, outcome := range r.progress.standing {
+			r.notice("the last call to this tool failed: " + describe(outcome))
+		}
+	case ctx.Err() != nil:
+		end.Error = "interrupted"
+		c.Log.Info("turn interrupted", "session", c.ID)
+	default:
+		end.Error = err.Error()
+		c.Log.Error("turn failed", "session", c.ID, "error", err)
+	}
+	emit(end)
+	return err
+}
+
+func (r *run) take(ctx context.Context, input Input) (string, error) {
+	unlock, err := r.Sessions.Lock(r.ID)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	stored, err := r.Sessions.Messages(r.ID)
+	if err != nil {
+		return "", err
+	}
+	for _, message := range stored {
+		r.remember(message)
+	}
+	for _, call := range unanswered(stored) {
+		result := turn.Message{From: turn.Tool, CallID: call.ID, ToolName: call.Name, Text: outcomeUnknown}
+		if err := r.commit(result); err != nil {
+			return "", err
+		}
+		r.notice("an earlier " + call.Name + " call was cut off and its outcome is unknown; it is not run again")
+	}
+
+	message := turn.Message{From: turn.User, Text: input.Text, Images: input.Images, Time: time.Now()}
+	opening := session.Opening{ID: r.ID, Source: r.Source, UserID: input.Caller.ID, Model: r.Model.Endpoint().Model}
+	if err := r.Sessions.BeginTurn(opening, message); err != nil {
+		return "", err
+	}
+	r.remember(message)
+	r.Log.Info("turn started", "session", r.ID, "source", r.Source, "model", opening.Model)
+	if err := r.settle(ctx); err != nil {
+		return "", err
+	}
+	r.env = &tool.Env{Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell}
+	if len(stored) == 0 && r.Titler != nil {
+		defer r.title(ctx, input.Text)()
+	}
+	return r.loop(ctx)
+}
+
+const outcomeUnknown = `{"error":"interrupted, outcome unknown: check what happened before running it again"}`
+
+// unanswered returns the calls that a crash left without results.
+func unanswered(messages []turn.Message) []turn.ToolCall {
+	var answered []string
+	for _, message := range slices.Backward(messages) {
+		if message.From != turn.Tool {
+			return slices.DeleteFunc(slices.Clone(message.Calls), func(call turn.ToolCall) bool { return slices.Contains(answered, call.ID) })
+		}
+		answered = append(answered, message.CallID)
+	}
+	return nil
+}
+
+func (r *run) commitOutcome(ctx context.Context, outcome tool.Outcome) error {
+	r.progress.observe(outcome)
+	text := outcome.Result
+	for _, file := range r.hints(ctx, outcome.Effects) {
+		text += "\n\n" + file.String()
+	}
+	// The directory goes first: a result that tells of a cd must never outlive the move itself.
+	return errors.Join(r.saveDir(), r.commit(turn.Message{From: turn.Tool, CallID: outcome.Call.ID, ToolName: outcome.Call.Name, Text: text}))
+}
+
+func (r *run) notice(text string) {
+	r.emit(turn.Event{Kind: turn.EventNotice, Text: text})
+}
+
+func (r *run) reader(files host.FS) prompt.Reader {
+	return prompt.Reader{FS: files, MaxChars: r.MaxContextChars, Notice: r.notice}
+}
+
+// Close ends the conversation's processes, and marks its session as ended for reason.
+func (c *Conversation) Close(reason string) error {
+	if c.shell == nil {
+		return nil // no turn began
+	}
+	return errors.Join(c.shell.Close(), c.Sessions.End(c.ID, reason))
+}

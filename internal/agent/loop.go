@@ -1,0 +1,104 @@
+// Package agent is the loop: ask the model, run the tools that it calls, and commit each step.
+package agent
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"hermes/internal/llm"
+	"hermes/internal/llm/route"
+	"hermes/internal/tool"
+	"hermes/internal/turn"
+)
+
+//go:embed wrapup.md
+var wrapUp string
+
+// ErrUnfinished marks a turn that has a reply, but stopped short of the end of its task.
+var ErrUnfinished = errors.New("the task is not finished")
+
+// loop runs until the model answers without calling a tool, and returns that answer.
+// A call is committed before it runs and its result after, so a kill loses nothing.
+func (r *run) loop(ctx context.Context) (string, error) {
+	for range r.MaxTurns {
+		message, err := r.complete(ctx, false)
+		if err != nil {
+			return "", err
+		}
+		if len(message.Calls) == 0 {
+			return message.Text, cutShort(message.Finish)
+		}
+		err = r.Gate.Run(ctx, r.env, r.Tools, message.Calls, r.emit, func(outcome tool.Outcome) error {
+			return r.commitOutcome(ctx, outcome)
+		})
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return "", err
+		}
+		if explanation := r.progress.stuck(); explanation != "" {
+			err := r.commit(turn.Message{From: turn.Assistant, Text: explanation, Finish: turn.FinishStop})
+			return explanation, errors.Join(err, fmt.Errorf("%w: a call kept failing the same way", ErrUnfinished))
+		}
+	}
+	if err := r.commit(turn.Message{From: turn.User, Text: strings.TrimSpace(wrapUp)}); err != nil {
+		return "", err
+	}
+	message, err := r.complete(ctx, true)
+	return message.Text, errors.Join(err, fmt.Errorf("%w: it reached agent.max_turns (%d model calls)", ErrUnfinished, r.MaxTurns))
+}
+
+// complete asks the model for its next message and commits it.
+func (r *run) complete(ctx context.Context, noCalls bool) (turn.Message, error) {
+	reply, err := r.Model.Complete(ctx, route.Call{
+		Request: llm.Request{System: r.system, Messages: r.history, Tools: r.specs, NoCalls: noCalls},
+		Session: r.ID,
+		Emit:    r.emit,
+	})
+	r.usage.Add(reply.Usage)
+	message := reply.Message
+	if noCalls {
+		message.Calls = nil // some servers ignore the ban
+	}
+	if err != nil {
+		// Keep what the caller already read of a reply that they stopped.
+		message = turn.Message{From: turn.Assistant, Text: message.Text, Finish: turn.FinishInterrupted}
+		if ctx.Err() == nil {
+			return turn.Message{}, err
+		}
+	}
+	if strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0 {
+		return turn.Message{}, err
+	}
+	return message, errors.Join(err, r.commit(message))
+}
+
+func (r *run) commit(message turn.Message) error {
+	message.Time = time.Now()
+	if err := r.Sessions.Append(r.ID, message); err != nil {
+		return err
+	}
+	r.remember(message)
+	return nil
+}
+
+// remember adds a committed message to what the model sees. The time goes with each user message,
+// and not in the system prompt, so that earlier bytes never change.
+func (r *run) remember(message turn.Message) {
+	if message.From == turn.User {
+		message.Text += message.Time.In(r.Location).Format("\n\n[Mon 2006-01-02 15:04 MST]")
+	}
+	r.history = append(r.history, message)
+}
+
+func cutShort(finish turn.Finish) error {
+	switch finish {
+	case turn.FinishLength:
+		return fmt.Errorf("%w: the reply was cut off at the model's output limit (model.max_tokens)", ErrUnfinished)
+	case turn.FinishFiltered:
+		return fmt.Errorf("%w: the provider's content filter stopped the reply", ErrUnfinished)
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+// Package prompt writes the system prompt. Nothing in it depends on the clock, so that a
+// provider can cache it for as long as a session lasts.
+package prompt
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"hermes/internal/host"
+)
+
+var (
+	//go:embed identity.md
+	identity string
+	//go:embed rules.md
+	rules string
+)
+
+// Setting is where a session works and with what. A session keeps its prompt until this changes.
+type Setting struct {
+	Host     string
+	Facts    host.Facts
+	Dir      string
+	OnDemand []string // tools whose schemas are not sent
+}
+
+// String is the part of the prompt that tells of the setting.
+func (s Setting) String() string {
+	text := fmt.Sprintf("# Where your tools run\nHost %s (%s): %s, %s. User %s, home %s. The shell starts in %s.",
+		s.Facts.Hostname, s.Host, cmp.Or(s.Facts.Release, s.Facts.OS), s.Facts.Arch, s.Facts.User, s.Facts.Home, s.Dir)
+	if len(s.OnDemand) > 0 {
+		text += "\nOn-demand tools (tool_describe, then tool_call): " + strings.Join(s.OnDemand, ", ") + "."
+	}
+	return text
+}
+
+// Build joins the parts. A soul replaces the built-in identity, but not the rules.
+func Build(soul string, context []File, setting Setting) string {
+	parts := []string{cmp.Or(strings.TrimSpace(soul), strings.TrimSpace(identity)), strings.TrimSpace(rules)}
+	for _, file := range context {
+		parts = append(parts, file.String())
+	}
+	return strings.Join(append(parts, setting.String()), "\n\n")
+}

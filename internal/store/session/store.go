@@ -1,0 +1,132 @@
+// Package session keeps transcripts in the sessions and messages tables that the Python
+// Hermes uses. A transcript only grows, until its owner deletes it.
+package session
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"hermes/internal/store/statedb"
+	"hermes/internal/turn"
+)
+
+// Store is one profile's sessions.
+type Store struct {
+	db           *statedb.DB
+	indexDamaged atomic.Bool
+}
+
+// Open prepares db for sessions.
+func Open(db *statedb.DB) (*Store, error) {
+	if err := db.Migrate("sessions", adopt); err != nil {
+		return nil, err
+	}
+	return &Store{db: db}, nil
+}
+
+// NewID returns an id for a session that starts at now.
+func NewID(now time.Time) string {
+	var random [3]byte
+	_, _ = rand.Read(random[:]) // documented never to fail
+	return now.Format("20060102_150405_") + hex.EncodeToString(random[:])
+}
+
+// Opening describes a session, for the turn that creates it.
+type Opening struct {
+	ID     string
+	Source string
+	UserID string
+	Model  string
+}
+
+// BeginTurn stores the message that starts a turn. It creates the session, titled after that
+// message, or reopens it.
+func (s *Store) BeginTurn(opening Opening, message turn.Message) error {
+	return s.writeMessages(func(tx *statedb.Tx) {
+		tx.Exec(`INSERT INTO sessions (id, source, user_id, model, started_at) VALUES (?, ?, ?, ?, ?)
+			ON CONFLICT (id) DO UPDATE SET ended_at = NULL, end_reason = NULL, model = excluded.model`,
+			opening.ID, opening.Source, opening.UserID, opening.Model, message.Time)
+		if tx.Text(`SELECT title FROM sessions WHERE id = ?`, opening.ID) == "" {
+			first := tx.Text(`SELECT content FROM messages WHERE session_id = ? AND role = 'user' ORDER BY timestamp LIMIT 1`, opening.ID)
+			text, _ := decodeContent(first)
+			if text == "" {
+				text = message.Text
+			}
+			suggestTitle(tx, opening.ID, text)
+		}
+		insertMessage(tx, opening.ID, message)
+	})
+}
+
+// Append commits one message.
+func (s *Store) Append(id string, message turn.Message) error {
+	return s.writeMessages(func(tx *statedb.Tx) { insertMessage(tx, id, message) })
+}
+
+// AddUsage adds one model call to a session's totals.
+func (s *Store) AddUsage(id string, usage turn.Usage) error {
+	return s.exec(`UPDATE sessions SET api_call_count = coalesce(api_call_count, 0) + 1,
+		input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
+		cache_read_tokens = cache_read_tokens + ?, cache_write_tokens = cache_write_tokens + ?,
+		reasoning_tokens = reasoning_tokens + ? WHERE id = ?`,
+		usage.Input, usage.Output, usage.CacheRead, usage.CacheWrite, usage.Reasoning, id)
+}
+
+// End marks a session as closed. Another turn reopens it.
+func (s *Store) End(id, reason string) error {
+	return s.exec(`UPDATE sessions SET ended_at = ?, end_reason = ? WHERE id = ? AND ended_at IS NULL`, time.Now(), reason, id)
+}
+
+// State returns a value kept with a session, or "".
+func (s *Store) State(id, key string) (string, error) {
+	return s.text(`SELECT value FROM go_session_state WHERE session_id = ? AND key = ?`, id, key)
+}
+
+// SetState keeps a value with a session.
+func (s *Store) SetState(id, key, value string) error {
+	return s.exec(setState, id, key, value)
+}
+
+const setState = `REPLACE INTO go_session_state VALUES (?, ?, ?)`
+
+// Prompt returns the system prompt that was saved for a session in this setting, or "".
+func (s *Store) Prompt(id, setting string) (string, error) {
+	return s.text(`SELECT prompt FROM go_prompts
+		WHERE hash = (SELECT value FROM go_session_state WHERE session_id = ?1 AND key = 'prompt')
+		AND ?2 = (SELECT value FROM go_session_state WHERE session_id = ?1 AND key = 'setting')`, id, digest(setting))
+}
+
+// SavePrompt fixes a session's system prompt for as long as its setting stays the same.
+func (s *Store) SavePrompt(id, setting, prompt string) error {
+	return s.db.Write(func(tx *statedb.Tx) error {
+		hash := digest(prompt)
+		tx.Exec(`INSERT OR IGNORE INTO go_prompts VALUES (?, ?)`, hash, prompt)
+		tx.Exec(setState, id, "prompt", hash)
+		tx.Exec(setState, id, "setting", digest(setting))
+		return nil
+	})
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+func (s *Store) exec(statement string, args ...any) error {
+	return s.db.Write(func(tx *statedb.Tx) error {
+		tx.Exec(statement, args...)
+		return nil
+	})
+}
+
+func (s *Store) text(query string, args ...any) (text string, err error) {
+	err = s.db.Read(func(tx *statedb.Tx) error {
+		text = tx.Text(query, args...)
+		return nil
+	})
+	return text, err
+}

@@ -1,0 +1,139 @@
+// Package statedb opens a profile's state.db and runs short transactions on it.
+// The tables belong to the packages that use them.
+package statedb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/ext/fts5"
+)
+
+const (
+	busyTimeout = 30 * time.Second
+	maxMemory   = 1 << 30 // address space only; a row is held several times while it is indexed
+)
+
+// DB is one connection, shared by taking turns. Other processes may use the file too.
+type DB struct {
+	path string
+
+	mu         sync.Mutex
+	conn       *sqlite3.Conn
+	statements map[string]*sqlite3.Stmt
+}
+
+// Open opens the database at path, and creates it if it is missing or empty.
+func Open(path string) (*DB, error) {
+	db := &DB{path: path, statements: map[string]*sqlite3.Stmt{}}
+	if err := db.connect(); err != nil {
+		return nil, errors.Join(db.explain(err), db.conn.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) connect() (err error) {
+	if err := createPrivate(db.path); err != nil {
+		return err
+	}
+	// modeof gives the journal files the database's own permissions.
+	uri := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(db.path), RawQuery: url.Values{"modeof": {db.path}}.Encode()}
+	if db.conn, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), maxMemory), uri.String()); err != nil {
+		return err
+	}
+	if err := errors.Join(fts5.Register(db.conn), db.conn.BusyTimeout(busyTimeout)); err != nil {
+		return err
+	}
+	// NORMAL under WAL survives any kill of the process without an fsync in each commit.
+	// WAL needs shared memory, which a network file system cannot give.
+	pragmas := "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=16777216"
+	if onNetwork(filepath.Dir(db.path)) {
+		pragmas = "PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL"
+	}
+	// SQLite does not wait when two processes change the journal mode of a new file at once.
+	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(2 * time.Millisecond) {
+		if err = db.conn.Exec(pragmas); !errors.Is(err, sqlite3.BUSY) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// createPrivate never opens an existing file: closing it would drop SQLite's locks.
+func createPrivate(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// Path is the database's file.
+func (db *DB) Path() string { return db.path }
+
+// Close flushes the log into the database, if no other process has it open.
+func (db *DB) Close() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, statement := range db.statements {
+		_ = statement.Close() // repeats the statement's last error, which was reported then
+	}
+	clear(db.statements)
+	return db.explain(db.conn.Close())
+}
+
+// Read runs fn on one snapshot.
+func (db *DB) Read(fn func(*Tx) error) error { return db.transact("BEGIN", fn) }
+
+// Write runs fn and commits, or changes nothing.
+func (db *DB) Write(fn func(*Tx) error) error { return db.transact("BEGIN IMMEDIATE", fn) }
+
+func (db *DB) transact(begin string, fn func(*Tx) error) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	tx := &Tx{db: db}
+	if tx.Exec(begin); tx.err != nil {
+		return db.explain(tx.err)
+	}
+	defer func() {
+		if !db.conn.GetAutocommit() {
+			_ = db.conn.Exec("ROLLBACK") // the error that led here is the one to report
+		}
+	}()
+	// A failed statement is the cause of whatever fn then made of its missing rows.
+	if err := fn(tx); tx.err == nil && err != nil {
+		return err
+	}
+	tx.Exec("COMMIT")
+	return db.explain(tx.err)
+}
+
+// explain names the file and the remedy, so that nobody blames the model's provider.
+func (db *DB) explain(err error) error {
+	var remedy string
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, sqlite3.FULL), errors.Is(err, sqlite3.IOERR):
+		remedy = "; the disk is full or failing: free some space and try again"
+	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
+		remedy = "; the file is damaged: restore a backup, or move it aside and salvage it with `sqlite3 FILE .recover`"
+	case errors.Is(err, sqlite3.BUSY):
+		remedy = "; another program has kept it locked for " + busyTimeout.String()
+	case errors.Is(err, sqlite3.READONLY), errors.Is(err, sqlite3.CANTOPEN), errors.Is(err, fs.ErrPermission):
+		remedy = "; this user must be able to write to the file and its folder"
+	}
+	return fmt.Errorf("session database %s: %w%s", db.path, err, remedy)
+}

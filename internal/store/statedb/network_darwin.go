@@ -1,0 +1,8 @@
+package statedb
+
+import "golang.org/x/sys/unix"
+
+func onNetwork(dir string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(dir, &stat) == nil && stat.Flags&unix.MNT_LOCAL == 0
+}

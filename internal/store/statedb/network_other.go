@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package statedb
+
+import "strings"
+
+func onNetwork(dir string) bool { return strings.HasPrefix(dir, `\\`) }

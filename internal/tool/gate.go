@@ -1,0 +1,170 @@
+package tool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"hermes/internal/turn"
+)
+
+const maxParallel = 8
+
+// Gate is the only way that a tool runs.
+type Gate struct {
+	MaxResultBytes int
+	Log            *slog.Logger
+}
+
+// Outcome is what came of one call.
+type Outcome struct {
+	Call    turn.ToolCall // unwrapped, if it came through tool_call
+	Summary string
+	Effects []Effect // what it did; none if it was stopped before it ran
+	Result  string   // JSON, for the model
+	Failure string   // "" on success
+}
+
+// passage is a call on its way through the gate.
+type passage struct {
+	Outcome
+	prepared Call
+	value    any
+	err      error
+	took     time.Duration
+	done     chan struct{}
+}
+
+// Run takes calls through the gate and hands each outcome to commit, in call order. Calls that
+// only read run side by side; any other starts only once all before it are committed. Every call
+// gets an outcome, also after ctx ends, so the only error is commit's.
+func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCall, emit turn.Emit, commit func(Outcome) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var running []*passage
+	drain := func() error {
+		for _, p := range running {
+			<-p.done
+			g.finish(env, p)
+			if err := commit(p.Outcome); err != nil {
+				return err
+			}
+			emit(turn.Event{Kind: turn.EventToolEnd, Tool: p.event()})
+		}
+		running = running[:0]
+		return nil
+	}
+	for _, call := range calls {
+		p := g.prepare(ctx, env, tools, call)
+		alone := slices.ContainsFunc(p.prepared.Effects, func(e Effect) bool { return e.Kind != Read })
+		if alone || len(running) == maxParallel {
+			if err := drain(); err != nil {
+				return err
+			}
+		}
+		emit(turn.Event{Kind: turn.EventToolStart, Tool: p.event()})
+		if p.err == nil {
+			p.err = g.admit(ctx, env, p)
+		}
+		running = append(running, p)
+		if !alone && len(calls) > 1 {
+			go p.run(ctx)
+			continue
+		}
+		p.run(ctx)
+		if err := drain(); err != nil {
+			return err
+		}
+	}
+	return drain()
+}
+
+var errSkipped = errors.New("not run: the turn was interrupted first")
+
+func (g *Gate) prepare(ctx context.Context, env *Env, tools Set, call turn.ToolCall) *passage {
+	p := &passage{Outcome: Outcome{Call: unwrap(call)}, done: make(chan struct{})}
+	if ctx.Err() != nil {
+		p.err = errSkipped
+		return p
+	}
+	p.contain(func() { p.prepared, p.err = tools.prepare(ctx, env, p.Call) })
+	p.Summary = p.prepared.Summary
+	return p
+}
+
+func (p *passage) run(ctx context.Context) {
+	defer close(p.done)
+	if ctx.Err() != nil {
+		p.err = errSkipped
+	}
+	if p.err != nil {
+		return
+	}
+	start := time.Now()
+	p.Effects = p.prepared.Effects
+	p.contain(func() { p.value, p.err = p.prepared.Run(ctx) })
+	p.took = time.Since(start)
+	if errors.Is(p.err, context.Canceled) {
+		p.err = errors.New("interrupted while it ran; the outcome is unknown")
+	}
+}
+
+// contain turns a tool's panic into its error.
+func (p *passage) contain(step func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.err = fmt.Errorf("the tool crashed, which is a bug in hermes; the outcome is unknown: %v", cause)
+		}
+	}()
+	step()
+}
+
+type errorResult struct {
+	Error string `json:"error"`
+}
+
+// finish turns what a call returned into what may leave the gate.
+func (g *Gate) finish(env *Env, p *passage) {
+	if p.err != nil {
+		p.Failure = p.err.Error()
+		p.value = errorResult{p.Failure}
+	} else if failer, ok := p.value.(Failer); ok {
+		p.Failure = failer.Failure()
+	}
+	p.Result = bound(string(encode(p.value)), g.MaxResultBytes)
+
+	// Arguments and output stay out of the log: they are in the session.
+	status := "ok"
+	if p.Failure != "" {
+		status = "failed"
+	}
+	g.Log.Info("TOOL_CALL", "session", env.Session, "logger", "tools", "tool", p.Call.Name, "call", p.Call.ID,
+		"status", status, "ms", p.took.Milliseconds(), "bytes", len(p.Result))
+}
+
+// bound keeps both ends of a result that is over the limit.
+func bound(result string, limit int) string {
+	if len(result) <= limit {
+		return result
+	}
+	return string(encode(struct {
+		Truncated string `json:"truncated"`
+		Start     string `json:"start"`
+		End       string `json:"end"`
+	}{
+		fmt.Sprintf("the result has %d bytes, over the limit of %d: ask for less at a time", len(result), limit),
+		strings.ToValidUTF8(result[:limit/8], ""),
+		strings.ToValidUTF8(result[len(result)-limit/8:], ""),
+	}))
+}
+
+func (p *passage) event() *turn.ToolEvent {
+	return &turn.ToolEvent{
+		CallID: p.Call.ID, Name: p.Call.Name, Summary: p.Summary,
+		Result: p.Result, Failure: p.Failure, Millis: p.took.Milliseconds(),
+	}
+}
