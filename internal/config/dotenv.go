@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -126,4 +127,51 @@ func dotenvValues(assignments []assignment, inherited Env) Env {
 		visible[a.name] = values[a.name]
 	}
 	return values
+}
+
+// setVariable gives every assignment of name the value, or adds one at the end.
+func setVariable(file textFile, name, value string) (textFile, error) {
+	assignments, err := scanDotenv(file)
+	if err != nil {
+		return file, err
+	}
+	if strings.ContainsAny(value, " \t\r\n#'\"\\$`&|;<>()“‘") || value != strings.TrimSpace(value) {
+		if strings.ContainsAny(value, "\r\n'\\") {
+			value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(value) + `"`
+		} else {
+			value = "'" + value + "'" // safe for a shell that sources the file, too
+		}
+	}
+	found := false
+	for _, a := range slices.Backward(assignments) {
+		if a.name == name {
+			rest := file.text[a.valueTo:]
+			if strings.HasPrefix(rest, "#") {
+				rest = " " + rest
+			}
+			file.text, found = file.text[:a.valueAt]+value+rest, true
+		}
+	}
+	if !found {
+		file.text = endLine(file.text) + name + "=" + value + "\n"
+	}
+	return file, nil
+}
+
+// dropVariables removes the assignments that unwanted picks.
+func dropVariables(file textFile, unwanted func(assignment) bool) (textFile, error) {
+	assignments, err := scanDotenv(file)
+	for _, a := range slices.Backward(assignments) {
+		if unwanted(a) {
+			file.text = file.text[:a.start] + file.text[a.end:]
+		}
+	}
+	return file, err
+}
+
+func endLine(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
 }

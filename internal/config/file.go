@@ -95,3 +95,16 @@ func (f textFile) save(private bool) error {
 }
 
 func atLine(path string, line int) string { return fmt.Sprintf("%s:%d", path, line) }
+
+// Touch makes sure that one of the profile's files exists, privately, before an editor
+// would create it for all to read.
+func (h Home) Touch(path string) error {
+	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

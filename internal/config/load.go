@@ -27,6 +27,9 @@ func (f Finding) Error() string {
 	return f.Where + ": " + f.Key + " " + f.Text
 }
 
+// about reports whether f concerns the key at path or something inside it.
+func (f Finding) about(path []string) bool { return strings.HasPrefix(f.Key+".", dotted(path)+".") }
+
 // Load reads a profile's config.yaml and .env. Its error lists every fault, one a line.
 func Load(home Home, inherited Env) (*Config, error) {
 	file, err := readText(home.ConfigPath())
@@ -187,8 +190,10 @@ func isDefault(path []string, n *node) bool {
 			return false
 		}
 		field, ok := fieldNamed(v.Type(), key)
-		if !ok {
-			return !setsBoundary(path) || typeAt(path) == nil // a key with no effect cannot disagree
+		if !ok { // it has no effect, so only a limit that it sets matters
+			return !slices.ContainsFunc(unenforcedLimits(), func(l limit) bool {
+				return fits(l.key, path) && !hasWord(l.harmless, fold(n.text))
+			})
 		}
 		v = v.FieldByIndex(field.Index)
 	}
@@ -216,9 +221,13 @@ func (l *loader) variable(name string) *node {
 func (l *loader) addTwins() {
 	eachSetting(reflect.TypeFor[Settings](), nil, func(path []string, field reflect.StructField) {
 		name := field.Tag.Get("env")
-		if twin := l.variable(name); twin != nil && l.file.at(path...).blank() {
+		switch twin, given := l.variable(name), l.file.at(path...); {
+		case twin == nil:
+		case given.blank():
 			twin.from += " (" + name + ")"
 			l.file.put(path, twin)
+		case given.kind == yaml.ScalarNode && l.expand(given.text) != twin.text:
+			l.note([]string{name}, twin, "is ignored, because config.yaml sets "+dotted(path))
 		}
 	})
 }
@@ -233,7 +242,7 @@ func (l *loader) refuseUnenforced() {
 			if allowed, _, _ := strings.Cut(limit.harmless, " "); allowed != "" {
 				remedy = "set it to " + allowed
 			}
-			if f := l.finding(path, n, ""); !slices.ContainsFunc(l.faults, func(old Finding) bool { return old.Key == f.Key }) {
+			if !slices.ContainsFunc(l.faults, func(f Finding) bool { return f.about(path) }) {
 				l.fault(path, n, "protects nothing, because this version does not enforce it; "+remedy+" to run without that limit")
 			}
 		}
