@@ -60,7 +60,7 @@ type encodedSide struct {
 
 // Render encodes a repaired request. memo may be that of any earlier Body on the same wire.
 func Render(wire Wire, endpoint Endpoint, request Request, refused []string, memo Memo) (Body, error) {
-	fields, err := withExtra(wire.Fields(endpoint, request, refused), endpoint.ExtraBody)
+	fields, err := withExtra(wire.Fields(endpoint, request, refused), endpoint.ExtraBody, request.NoCalls || len(request.Tools) == 0)
 	if err != nil {
 		return Body{}, err
 	}
@@ -96,13 +96,16 @@ func Render(wire Wire, endpoint Endpoint, request Request, refused []string, mem
 }
 
 // withExtra puts the members of extra_body first, in place of fields of the same name. A null removes one.
-func withExtra(fields []Field, extraBody json.RawMessage) ([]Field, error) {
+func withExtra(fields []Field, extraBody json.RawMessage, noCalls bool) ([]Field, error) {
 	if !Present(extraBody) {
 		return fields, nil
 	}
 	var extra map[string]json.RawMessage
 	if err := json.Unmarshal(extraBody, &extra); err != nil {
 		return nil, fmt.Errorf("extra_body must be a map of request fields: %w", err)
+	}
+	if noCalls {
+		delete(extra, "tool_choice")
 	}
 	var merged []Field
 	for _, name := range slices.Sorted(maps.Keys(extra)) {
