@@ -14,7 +14,7 @@ type Host interface {
 	// Name identifies the host to people, in approvals and in the audit.
 	Name() string
 	Facts(ctx context.Context) (Facts, error)
-	// Start starts a process in a group of its own. The context bounds the start only.
+	// Start starts a process as the leader of a new group. The context bounds the start only.
 	Start(ctx context.Context, cmd Command) (Process, error)
 	// Files returns the host's file system, which is usable until ctx ends.
 	Files(ctx context.Context) (FS, error)
@@ -36,25 +36,34 @@ type Command struct {
 	Args []string
 	Dir  string
 	Env  []string // NAME=value
-	PTY  bool
+	PTY  bool     // without one, the process has no terminal at all
 }
 
-// Process is a started Command.
+// Process is a started Command. Its methods may be called concurrently.
 type Process interface {
+	// Stdin is the process's input. On a PTY, closing it types end-of-file.
 	Stdin() io.WriteCloser
-	// Output carries standard output and standard error, merged.
-	Output() io.Reader
-	// Wait returns the exit code, which is 128+N after signal N.
+	// Stdout and Stderr must both be read. They end when the last process that holds them
+	// does, which may be after Wait returns. On a PTY, everything arrives on Stdout.
+	Stdout() io.Reader
+	Stderr() io.Reader
+	// Wait returns the exit code, which is 128+N after signal N. An error means that the
+	// outcome is unknown.
 	Wait() (int, error)
-	// Kill ends the process and everything in its group.
+	// Kill ends a process that is still running, and everything in its group.
 	Kill() error
+	// Close releases the streams.
+	Close() error
 }
 
 // FS is a host's files. Paths are absolute and slash-separated, and errors match
 // fs.ErrNotExist and its kin.
 type FS interface {
+	// OpenFile does not wait for the other end of a FIFO.
 	OpenFile(path string, flag int, perm fs.FileMode) (File, error)
 	Stat(path string) (fs.FileInfo, error)
+	Inode(path string) (Inode, error)
+	// ReadDir lists a directory in order of name.
 	ReadDir(path string) ([]fs.DirEntry, error)
 	// Resolve follows every symlink in path. The end of the path need not exist.
 	Resolve(path string) (string, error)
@@ -63,11 +72,19 @@ type FS interface {
 	Remove(path string) error
 }
 
+// Inode is what replacing a file with a new one must preserve, beyond its mode.
+type Inode struct {
+	UID, GID int
+	// Irreplaceable is set for a file with other hard links, an ACL or extended attributes.
+	Irreplaceable bool
+}
+
 // File is an open file on a host.
 type File interface {
 	io.ReadWriteCloser
 	Stat() (fs.FileInfo, error)
 	Chmod(mode fs.FileMode) error
 	Chown(uid, gid int) error
+	Truncate(size int64) error
 	Sync() error
 }
