@@ -96,6 +96,9 @@ func classify(endpoint Endpoint, status int, header http.Header, body []byte) *E
 		status = c.status()
 	}
 	e := &Error{Endpoint: endpoint.String(), Status: status, Param: c.Param, Words: quote(endpoint, c.Message+" "+c.Metadata.Raw)}
+	if strings.Contains(c.Param, " ") { // MiMo explains itself here
+		e.Words, e.Param = quote(endpoint, c.Message+": "+c.Param), ""
+	}
 	said := strings.ToLower(strings.Join([]string{e.Words, c.Type, string(c.Code), c.Param}, " "))
 	e.Class = classOf(status, said)
 	switch e.Class {

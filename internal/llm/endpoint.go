@@ -41,7 +41,7 @@ type Echo int
 
 const (
 	EchoOwn    Echo = iota // those in which this model sent it
-	EchoAlways             // every one with calls, whoever wrote it
+	EchoAlways             // every one, whoever wrote it
 	EchoNever
 )
 

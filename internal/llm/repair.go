@@ -48,6 +48,11 @@ func Repair(transcript []turn.Message, endpoint Endpoint, concessions Concession
 	if last := r.last(); last == "" || last == turn.Assistant {
 		r.add(turn.Message{From: turn.User, Text: goOn})
 	}
+	for i := range r.view {
+		if m := &r.view[i]; endpoint.Echo == EchoAlways && m.From == turn.Assistant {
+			m.Reasoning.Text = cmp.Or(m.Reasoning.Text, " ") // an empty one counts as missing
+		}
+	}
 	return r.view
 }
 
@@ -126,10 +131,8 @@ func (r *repairer) assistant(at int, m turn.Message) turn.Message {
 	if signed {
 		out.Reasoning = turn.Reasoning{Details: m.Reasoning.Details, Items: m.Reasoning.Items}
 	}
-	switch echo := r.endpoint.Echo; {
-	case echo != EchoNever && m.Reasoning.Echo && (own || m.Model == ""), echo == EchoAlways && len(m.Calls) > 0:
-		// Servers that demand the field take an empty one for missing.
-		out.Reasoning.Text, out.Reasoning.Echo = cmp.Or(m.Reasoning.Text, " "), true
+	if echo := r.endpoint.Echo; echo == EchoAlways || echo == EchoOwn && m.Reasoning.Echo && (own || m.Model == "") {
+		out.Reasoning.Text = m.Reasoning.Text
 	}
 	// Some models, such as Kimi, read meaning from the form of their own ids.
 	anyID := own && cmp.Or(r.endpoint.Mode, Chat) == Chat

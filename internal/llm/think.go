@@ -119,9 +119,10 @@ func (f *thinkFilter) read(text string) {
 			f.ticks++
 			continue
 		}
-		if f.code == 0 {
+		switch f.code {
+		case 0:
 			f.code = f.ticks
-		} else if f.code == f.ticks {
+		case f.ticks:
 			f.code = 0
 		}
 		if f.ticks = 0; f.previous == '\n' && f.code < 3 {

@@ -149,7 +149,7 @@ func encodeHistory(wire Wire, messages []turn.Message, old Memo) (Memo, error) {
 // sameContent compares all that a wire may send of two messages.
 func sameContent(a, b turn.Message) bool {
 	return a.From == b.From && a.Text == b.Text && a.CallID == b.CallID && slices.Equal(a.Images, b.Images) &&
-		a.Reasoning.Text == b.Reasoning.Text && a.Reasoning.Echo == b.Reasoning.Echo &&
+		a.Reasoning.Text == b.Reasoning.Text &&
 		bytes.Equal(a.Reasoning.Details, b.Reasoning.Details) && bytes.Equal(a.Reasoning.Items, b.Reasoning.Items) &&
 		slices.EqualFunc(a.Calls, b.Calls, func(a, b turn.ToolCall) bool {
 			return a.ID == b.ID && a.Name == b.Name && a.Arguments == b.Arguments && bytes.Equal(a.Extra, b.Extra)

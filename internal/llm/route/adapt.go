@@ -106,7 +106,7 @@ func (p *plan) concede(failure *llm.Error, messages []turn.Message) string {
 		p.echoChanged = true
 		if failure.Says("missing", "passed back", "required") {
 			p.echo = llm.EchoAlways
-			return "with reasoning_content on every call"
+			return "with reasoning_content on every reply"
 		}
 		p.echo = llm.EchoNever
 		return "without reasoning_content"

@@ -41,7 +41,7 @@ func TestErrorInsideAStreamIsClassedLikeItsStatus(t *testing.T) {
 
 func TestOverloadIsRetriedWithBackoffAndThenReported(t *testing.T) {
 	r := newRig(t, llm.Endpoint{}, reply{Status: 503}, reply{Status: 529}, reply{Status: 503}, reply{Text: "never"})
-	r.fail(llm.Overload)
+	_ = r.fail(llm.Overload)
 	equal(t, "attempts, retry events, metered", fmt.Sprint(r.attempts(), len(r.events), len(r.metered)), "3 2 0")
 	equal(t, "short, growing waits", 0 < r.waits[0] && r.waits[0] < r.waits[1] && r.waits[1] <= time.Second, true)
 	equal(t, "connections", r.server.Connections(), 1)
@@ -76,7 +76,7 @@ func TestRefusedOptionalFieldIsDroppedOnce(t *testing.T) {
 		reply{Text: "ok"}, refuse("Unrecognized request argument supplied: think"))
 	r.ask()
 	has(t, r.events[0].Text, "without think")
-	r.fail(llm.BadParameter)
+	_ = r.fail(llm.BadParameter)
 	equal(t, "attempts", r.attempts(), 5)
 	has(t, r.body(4), `"top_k":4`, `"max_completion_tokens":9`)
 	lacks(t, r.body(4), "think", "reasoning_effort", "max_tokens")
@@ -103,7 +103,7 @@ func TestOneBadMessageDoesNotKillTheSession(t *testing.T) {
 func TestEmptyReplyIsRetriedAndThenAnError(t *testing.T) {
 	eachWire(t, func(t *testing.T, e llm.Endpoint) {
 		r := newRig(t, e, reply{}, reply{Text: " \n"}, reply{Reasoning: "hm"}, reply{Usage: turn.Usage{Input: 3}}, reply{Text: "ok", Usage: turn.Usage{Input: 4}})
-		r.fail(llm.Empty)
+		_ = r.fail(llm.Empty)
 		got, _ := r.try()
 		equal(t, "text, tokens, metered", fmt.Sprint(got.Message.Text, got.Usage.Input, len(r.metered)), "ok7 5")
 	})

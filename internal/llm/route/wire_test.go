@@ -113,6 +113,10 @@ func TestReasoningContentGoesWhereItIsWanted(t *testing.T) {
 	has(t, r.body(1), `"reasoning_content":"hm"`)
 	has(t, r.body(2), `"reasoning_content":" "`)
 
+	r = newRig(t, llm.Endpoint{}, reply{Status: 400, Raw: `{"error":{"message":"Param Incorrect","param":"The reasoning_content must be passed back"}}`}, reply{Text: "ok"})
+	r.ask(user("go"), user("again"))
+	has(t, r.body(1), `"reasoning_content":" "`)
+
 	r = newRig(t, llm.Endpoint{}, reply{Status: 400, Text: "'messages.2': property 'reasoning_content' is unsupported"}, reply{Text: "ok"})
 	r.ask(history(thought)...)
 	has(t, r.body(0), `"reasoning_content":"hm"`)
