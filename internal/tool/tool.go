@@ -27,6 +27,9 @@ type Env struct {
 	Caller  turn.Caller
 	Asker   turn.Asker // nil when nobody can be asked
 	Shell   *shell.Shell
+	// Hidden tells a tool that walks a tree which resolved paths to leave out. It is called
+	// concurrently; nil hides nothing.
+	Hidden func(path string) bool
 }
 
 // Call is a prepared call that has changed nothing yet. The gate judges its Effects, so Run
