@@ -171,9 +171,14 @@ func (c *Config) usesCredential(name, value string) bool {
 	if len(value) >= minSecretLength && slices.Contains(c.credentials, value) {
 		return true
 	}
-	if name == "HF_TOKEN" { // commands have their own use for it
-		providers := []string{c.Model.Provider, c.Auxiliary.TitleGeneration.Provider}
-		return slices.ContainsFunc(providers, func(id string) bool { return hasWord("auto huggingface hf", fold(id)) })
+	runsOn := func(ids string) bool {
+		return hasWord(ids, fold(c.Model.Provider)) || hasWord(ids, fold(c.Auxiliary.TitleGeneration.Provider))
+	}
+	switch name { // commands have their own use for these
+	case "HF_TOKEN":
+		return runsOn("auto huggingface hf")
+	case "GH_TOKEN", "GITHUB_TOKEN":
+		return runsOn("copilot github github_copilot")
 	}
 	return (hasPrefixIn(platformPrefixes, name) || hasPrefixIn(servicePrefixes, name)) && namesCredential(name)
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -75,12 +76,15 @@ func (d *document) set(path []string, value *yaml.Node) (textFile, error) {
 	steps, last := d.find(path)
 	depth := len(steps)
 	if depth == len(path) {
-		if value.Kind == yaml.ScalarNode || value.Style == yaml.FlowStyle {
-			value.LineComment = last.LineComment
+		// The line's comment follows the value, unless that starts on the next line.
+		comment, holder := last.LineComment, value
+		if s := steps[depth-1]; s.ownsLines() {
+			comment, s.key().LineComment = cmp.Or(comment, s.key().LineComment), ""
+			if isBlock(value) {
+				holder = s.key()
+			}
 		}
-		if key := steps[depth-1]; key.ownsLines() && value.LineComment == "" {
-			value.LineComment, key.key().LineComment = key.key().LineComment, ""
-		}
+		holder.LineComment = comment
 		value.Anchor = last.Anchor
 		*last = *value
 		return d.rewrite(steps)
@@ -148,6 +152,9 @@ func (d *document) extend(steps []step, container, added *yaml.Node) (textFile, 
 		return d.splice(end, end, strings.Repeat(" ", container.Column-1), added)
 	case len(old) == 0:
 		container.Style = 0
+		if len(steps) > 0 && steps[len(steps)-1].ownsLines() {
+			steps[len(steps)-1].key().LineComment, container.LineComment = container.LineComment, ""
+		}
 	}
 	return d.rewrite(steps)
 }
@@ -166,10 +173,8 @@ func (d *document) unset(path []string) (textFile, error) {
 	}
 	key, alone := last.key(), last.ownsLines()
 	last.parent.Content = slices.Delete(last.parent.Content, last.at-1, last.at+1)
-	if alone && len(last.parent.Content) > 0 || alone && len(steps) == 1 {
-		if strings.TrimSpace(d.prefix(key)) == "" {
-			return d.splice(key.Line-1, d.end(key), "", nil)
-		}
+	if alone && (len(last.parent.Content) > 0 || len(steps) == 1) && strings.TrimSpace(d.prefix(key)) == "" {
+		return d.splice(key.Line-1, d.end(key), "", nil)
 	}
 	return d.rewrite(steps[:len(steps)-1])
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"hermes/internal/config"
 )
@@ -167,7 +168,7 @@ func appendOneLine(line []byte, text string) []byte {
 		if unicode.IsControl(r) || r == '\u2028' || r == '\u2029' {
 			line = append(line, strings.Trim(strconv.QuoteRune(r), "'")...)
 		} else {
-			line = append(line, string(r)...)
+			line = utf8.AppendRune(line, r)
 		}
 	}
 	return append(line, '\n')
