@@ -24,8 +24,7 @@ func (s *Store) Delete(ids ...string) error {
 		err := s.writeMessages(func(tx *statedb.Tx) {
 			doomed := json.RawMessage(tx.Text(`WITH RECURSIVE doomed(id) AS (SELECT value FROM json_each(?)
 				UNION SELECT parent.id FROM doomed, sessions child, sessions parent WHERE child.id = doomed.id AND `+continues+`
-				UNION SELECT child.id FROM doomed, sessions child
-					WHERE child.parent_session_id = doomed.id AND child.model_config GLOB '*_delegate_from*')
+				UNION SELECT s.id FROM doomed, sessions s WHERE s.parent_session_id = doomed.id AND `+isSubAgent+`)
 				SELECT json_group_array(id) FROM doomed`, json.RawMessage(encode(batch))))
 			const isDoomed = ` IN (SELECT value FROM json_each(?))`
 			tx.Exec(`UPDATE sessions SET parent_session_id = NULL WHERE parent_session_id`+isDoomed, doomed)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,12 +45,9 @@ func (db *DB) connect() (err error) {
 	if err := createPrivate(db.path); err != nil {
 		return err
 	}
-	// modeof gives the journal files the database's own permissions.
-	uri := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(db.path), RawQuery: url.Values{"modeof": {db.path}}.Encode()}
+	// modeof gives the journal files the database's own permissions. SQLite reads + as itself.
+	uri := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(db.path), RawQuery: "modeof=" + strings.ReplaceAll(url.QueryEscape(db.path), "+", "%20")}
 	if db.conn, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), maxMemory), uri.String()); err != nil {
-		return err
-	}
-	if err := errors.Join(fts5.Register(db.conn), db.conn.BusyTimeout(busyTimeout)); err != nil {
 		return err
 	}
 	// NORMAL under WAL survives any kill of the process without an fsync in each commit.
@@ -57,6 +55,11 @@ func (db *DB) connect() (err error) {
 	pragmas := "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=16777216"
 	if onNetwork(filepath.Dir(db.path)) {
 		pragmas = "PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL"
+	} else {
+		_ = createPrivate(db.path + "-shm") // modeof misses this one; SQLite reports any real trouble with it
+	}
+	if err := errors.Join(db.conn.BusyTimeout(busyTimeout), fts5.Register(db.conn)); err != nil {
+		return err
 	}
 	// SQLite does not wait when two processes change the journal mode of a new file at once.
 	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(2 * time.Millisecond) {

@@ -1,0 +1,28 @@
+GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint-v2.15.0/golangci-lint
+
+.PHONY: build install try test lint bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/hermes ./cmd/hermes
+
+install:
+	CGO_ENABLED=0 go install -trimpath -ldflags='-s -w' ./cmd/hermes
+
+try: build
+	scripts/try.sh bin/hermes
+
+# TESTFLAGS=-race also builds the binary under test with the race detector.
+test:
+	scripts/test-deps.sh
+	go test $(TESTFLAGS) ./...
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run
+	go vet ./...
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+# PEER_HERMES and PEER_PICOCLAW name the peers' programs; ONLY picks figures by a word in their name.
+bench: build
+	go run ./bench -hermes bin/hermes -python-hermes '$(PEER_HERMES)' -picoclaw '$(PEER_PICOCLAW)' -only '$(ONLY)'

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"hermes/internal/turn"
+)
+
+const roundsPerTurn = 20
+
+func figures() []figure {
+	return []figure{
+		{"one question, start to exit", "ms", func(p program) (float64, error) { return oneQuestion(p, false) }},
+		{"one question, processor time", "ms", func(p program) (float64, error) { return oneQuestion(p, true) }},
+		{"echo round", "ms", func(p program) (float64, error) { return echoRound(p, nil) }},
+		{"200-line read_file round", "ms", func(p program) (float64, error) { return readRound(p, nil) }},
+		{"first request", "bytes", firstRequest},
+	}
+}
+
+func medianMillis(samples []time.Duration) float64 {
+	slices.Sort(samples)
+	return float64(samples[len(samples)/2]) / float64(time.Millisecond)
+}
+
+// oneQuestion leaves out the first run, in which a program sets its home up.
+func oneQuestion(p program, processor bool) (float64, error) {
+	in, err := install(p)
+	if err != nil {
+		return 0, err
+	}
+	defer in.remove()
+	var samples []time.Duration
+	for range p.runs + 1 {
+		took, cpu, err := in.question()
+		if err != nil {
+			return 0, err
+		}
+		if processor {
+			took = cpu
+		}
+		samples = append(samples, took)
+	}
+	return medianMillis(samples[1:]), nil
+}
+
+func firstRequest(p program) (float64, error) {
+	in, err := install(p)
+	if err != nil {
+		return 0, err
+	}
+	defer in.remove()
+	if _, _, err := in.question(); err != nil {
+		return 0, err
+	}
+	for _, request := range in.model.Requests() {
+		if len(request.Tools) > 0 {
+			return float64(len(request.Body)), nil
+		}
+	}
+	return 0, errors.New("no request offered tools")
+}
+
+// setup changes an installation before it is measured.
+type setup func(*installation) error
+
+func echoRound(p program, prepare setup) (float64, error) {
+	return round(p, prepare, func(i int) turn.ToolCall { return p.shell("echo " + mark(i)) })
+}
+
+// readRound reads another file each time, since a peer answers a repeated read with a stub.
+func readRound(p program, prepare setup) (float64, error) {
+	return round(p, func(in *installation) (err error) {
+		for i := range roundsPerTurn {
+			var text strings.Builder
+			for line := range 199 {
+				fmt.Fprintf(&text, "line %d of file %d: the quick brown fox jumps over the lazy dog\n", line, i)
+			}
+			err = errors.Join(err, os.WriteFile(filepath.Join(in.work, fmt.Sprint(i, ".txt")), []byte(text.String()+mark(i)+"\n"), 0o644))
+		}
+		if prepare != nil {
+			err = errors.Join(err, prepare(in))
+		}
+		return err
+	}, func(i int) turn.ToolCall {
+		return turn.ToolCall{Name: "read_file", Arguments: fmt.Sprintf(`{"path":"%d.txt"}`, i)}
+	})
+}
+
+func mark(i int) string { return fmt.Sprintf("mark-%d-end", i) }
+
+// round measures at the model: from its sending a call to its having the request with the result.
+func round(p program, prepare setup, call func(int) turn.ToolCall) (float64, error) {
+	var calls []turn.ToolCall
+	for i := range roundsPerTurn {
+		calls = append(calls, call(i))
+	}
+	in, err := install(p, calls...)
+	if err != nil {
+		return 0, err
+	}
+	defer in.remove()
+	if prepare != nil {
+		if err := prepare(in); err != nil {
+			return 0, err
+		}
+	}
+	turns := max(1, p.runs/4)
+	for range turns {
+		if _, _, err := in.question(); err != nil {
+			return 0, err
+		}
+	}
+	var samples []time.Duration
+	requests := in.model.Requests()
+	for i, request := range requests {
+		if texts := results(request); len(texts) > 0 && len(request.Tools) > 0 {
+			if last := len(texts) - 1; !strings.Contains(texts[last], mark(last)) {
+				return 0, fmt.Errorf("call %d gave %.300s", last, texts[last])
+			}
+			samples = append(samples, request.Received.Sub(requests[i-1].Answered))
+		}
+	}
+	if len(samples) != turns*roundsPerTurn {
+		return 0, fmt.Errorf("%d rounds ran, not %d", len(samples), turns*roundsPerTurn)
+	}
+	return medianMillis(samples), nil
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package main
+
+import "errors"
+
+func keepToLoopback() error { return errors.New("that needs Linux") }

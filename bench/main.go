@@ -1,0 +1,68 @@
+// Command bench times hermes, and any peers, from outside against a scripted model server.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// figure is one row of the table. Its measure returns errNotApplicable for a program without the feature.
+type figure struct {
+	name, unit string
+	measure    func(program) (float64, error)
+}
+
+func main() {
+	log.SetFlags(0)
+	ours := flag.String("hermes", "bin/hermes", "our binary")
+	python := flag.String("python-hermes", "", "the Python Hermes's `program`")
+	pico := flag.String("picoclaw", "", "PicoClaw's `program`")
+	only := flag.String("only", "", "measure only the figures whose name has this `word`")
+	flag.Parse()
+
+	programs := slices.DeleteFunc([]program{ourHermes(*ours), picoClaw(*pico), pythonHermes(*python)}, func(p program) bool { return p.path == "" })
+	if len(programs) > 1 {
+		// Peers call out by default.
+		if err := keepToLoopback(); err != nil {
+			log.Fatal("bench: peers run only in a network namespace, and none could be made: ", err)
+		}
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', tabwriter.AlignRight)
+	fmt.Fprint(table, "median\t")
+	for i := range programs {
+		programs[i].path, _ = filepath.Abs(programs[i].path)
+		fmt.Fprint(table, programs[i].name, "\t")
+	}
+	failed := false
+	for _, f := range figures() {
+		if !strings.Contains(f.name, *only) {
+			continue
+		}
+		fmt.Fprint(table, "\n", f.name, "\t")
+		for _, p := range programs {
+			switch value, err := f.measure(p); {
+			case err == errNotApplicable: //nolint:errorlint // never wrapped
+				fmt.Fprint(table, "-\t")
+			case err != nil:
+				log.Printf("%s, %s: %v", p.name, f.name, err)
+				fmt.Fprint(table, "failed\t")
+				failed = true
+			case f.unit == "ms":
+				fmt.Fprintf(table, "%.2f ms\t", value)
+			default:
+				fmt.Fprintf(table, "%.0f %s\t", value, f.unit)
+			}
+		}
+	}
+	fmt.Fprintln(table)
+	table.Flush()
+	if failed {
+		os.Exit(1)
+	}
+}

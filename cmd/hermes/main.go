@@ -1,0 +1,15 @@
+// Command hermes is a self-hosted AI agent for people who run servers.
+package main
+
+import (
+	"context"
+	"os"
+
+	"hermes/internal/surface/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(context.Background(), cli.Process{
+		Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}))
+}

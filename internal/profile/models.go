@@ -1,0 +1,28 @@
+package profile
+
+import (
+	"hermes/internal/config"
+	"hermes/internal/llm"
+	"hermes/internal/llm/provider"
+	"hermes/internal/llm/route"
+)
+
+// router returns the metered path to an endpoint.
+func (p *Profile) router(endpoint llm.Endpoint) *route.Router {
+	router := route.New(endpoint, p.Config.Agent.APIMaxRetries, func(call route.Metered) error {
+		return p.Sessions.AddUsage(call.Session, call.Usage)
+	})
+	p.closers = append(p.closers, func() error {
+		router.Close()
+		return nil
+	})
+	return router
+}
+
+func (p *Profile) sideRouter(side config.SideModel) (*route.Router, error) {
+	endpoint, err := provider.ResolveSide(p.Config, p.agent.Model.Endpoint(), side)
+	if err != nil {
+		return nil, err
+	}
+	return p.router(endpoint), nil
+}

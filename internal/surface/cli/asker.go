@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"hermes/internal/turn"
+)
+
+// terminalAsker puts questions to the person at the terminal.
+type terminalAsker struct{ *app }
+
+func (t terminalAsker) Approve(ctx context.Context, request turn.Approval) (turn.Decision, error) {
+	choices := "[o]nce, this [s]ession, [a]lways, or [d]eny"
+	if request.OnceOnly {
+		choices = "[o]nce or [d]eny"
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		choices += fmt.Sprintf(" (denied in %s)", time.Until(deadline).Round(time.Second))
+	}
+	answer, err := t.ask(ctx, fmt.Sprintf("\nApproval needed on host %s\n  | %s\nReason: %s\nAllow %s? ",
+		visible(request.Host), strings.ReplaceAll(visible(request.Action), "\n", "\n  | "), clip(request.Reason, 1000), choices))
+	decision := turn.Deny
+	switch strings.ToLower(answer) {
+	case "o", "once", "y", "yes":
+		decision = turn.Once
+	case "s", "session":
+		decision = turn.ForSession
+	case "a", "always":
+		decision = turn.Always
+	}
+	return decision, err
+}
+
+func (t terminalAsker) Clarify(ctx context.Context, question string, choices []string) (string, error) {
+	text := "\n" + plain(question) + "\n"
+	for i, choice := range choices {
+		text += fmt.Sprintf("  %d. %s\n", i+1, plain(choice))
+	}
+	answer, err := t.ask(ctx, text+"Your answer: ")
+	if n, notNumber := strconv.Atoi(answer); notNumber == nil && n >= 1 && n <= len(choices) {
+		answer = choices[n-1]
+	}
+	return answer, err
+}

@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"hermes/internal/agent"
+	"hermes/internal/llm/provider"
+	"hermes/internal/profile"
+	"hermes/internal/turn"
+)
+
+const (
+	surface = "cli"
+	// latest is the value of a bare -c. No title can be a space.
+	latest = " "
+)
+
+type chatFlags struct {
+	query            string
+	resume, carryOn  string
+	images           []string
+	quiet, jsonLines bool
+	overrides        profile.Overrides
+	opening          profile.Opening
+}
+
+// chatCommand makes both `hermes` and `hermes chat`, which differ in the flag that takes the task.
+func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
+	var f chatFlags
+	command := &cobra.Command{
+		Use:   use,
+		Short: "Talk to the agent, or give it one task with -q",
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageErrorf("unexpected %q: give the task in quotes after -%s", args[0], queryShort)
+			}
+			if command.Flags().Changed("max-turns") && f.overrides.MaxTurns < 1 {
+				return usageErrorf("--max-turns takes a number from 1")
+			}
+			return a.chat(command.Context(), f, command.Flags().Changed(queryFlag))
+		},
+	}
+	flags := command.Flags()
+	flags.StringVarP(&f.query, queryFlag, queryShort, "", "run one `task`, print the reply and exit; piped input is attached")
+	flags.StringVarP(&f.resume, "resume", "r", "", "resume a `session` by id, start of id, or title")
+	flags.StringVarP(&f.carryOn, "continue", "c", "", "resume the latest session, or the one with this `title`")
+	flags.Lookup("continue").NoOptDefVal = latest
+	flags.StringVarP(&f.overrides.Model.Model, "model", "m", "", "use this model")
+	flags.StringVar(&f.overrides.Model.Provider, "provider", "", "use this provider")
+	flags.IntVar(&f.overrides.MaxTurns, "max-turns", 0, "allow this many model calls in a turn")
+	flags.StringSliceVarP(&f.opening.Toolsets, "toolsets", "t", nil, "use only these toolsets, separated by commas")
+	flags.StringVar(&f.opening.Source, "source", "", "store a new session under this source; \"tool\" hides it from lists")
+	flags.BoolVar(&f.opening.NoRules, "ignore-rules", false, "leave out SOUL.md and the context files")
+	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path`")
+	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
+	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
+	command.MarkFlagsMutuallyExclusive("resume", "continue")
+	_ = command.RegisterFlagCompletionFunc("resume", a.completeSessions) // the flag exists
+	return command
+}
+
+// joinOptionalValues rewrites "-c TITLE" as "--continue=TITLE", the only form in which pflag
+// takes a value that may be left out.
+func joinOptionalValues(args []string, isCommand func(string) bool) []string {
+	joined := []string{}
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if (arg == "-c" || arg == "--continue") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") && !isCommand(args[i+1]) {
+			i++
+			arg = "--continue=" + args[i]
+		}
+		joined = append(joined, arg)
+	}
+	return joined
+}
+
+func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	p, err := profile.Open(cfg, f.overrides)
+	if errors.Is(err, provider.ErrNotConfigured) {
+		return exitError{err, exitNotConfigured}
+	} else if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.Close()) }()
+
+	conversation, notices, err := a.converse(p, f)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, conversation.Close("cli_close")) }()
+	out := &printer{stdout: a.stdout, stderr: a.stderr, quiet: f.quiet, jsonLines: f.jsonLines}
+	for _, notice := range notices {
+		out.notice(notice)
+	}
+
+	input := agent.Input{Caller: turn.Caller{Surface: surface, Role: turn.Admin}}
+	if isTerminal(a.stdin) && isTerminal(a.stderr) {
+		input.Asker = terminalAsker{a}
+	}
+	if input.Images, err = readImages(f.images); err != nil {
+		return err
+	}
+	if !oneShot {
+		return a.readTurns(ctx, conversation, input, out)
+	}
+	if input.Text, err = a.withPipedInput(f.query); err != nil {
+		return err
+	}
+	return runTurn(ctx, conversation, input, out)
+}
+
+func (a *app) converse(p *profile.Profile, f chatFlags) (_ *agent.Conversation, notices []string, err error) {
+	opening := f.opening
+	opening.Surface = surface
+	opening.NoRules = opening.NoRules || a.switchedOn("HERMES_IGNORE_RULES")
+	if opening.Dir, err = os.Getwd(); err != nil {
+		return nil, nil, fmt.Errorf("the current directory is gone: %w", err)
+	}
+	if f.carryOn == latest {
+		opening.Session, err = p.Sessions.Latest(surface)
+	} else if name := f.resume + f.carryOn; name != "" {
+		opening.Session, err = p.Sessions.Resumable(name)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.Converse(opening)
+}
+
+// runTurn runs one turn, which a signal stops. A second signal ends the process.
+func runTurn(ctx context.Context, conversation *agent.Conversation, input agent.Input, out *printer) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	err := conversation.Run(ctx, input, out.print)
+	if err != nil && ctx.Err() != nil {
+		return exitError{fmt.Errorf("interrupted; carry on with `hermes --resume %s`", conversation.ID), exitInterrupted}
+	}
+	return errors.Join(err, out.err)
+}
+
+// readTurns takes a turn for each line of input, until that ends.
+func (a *app) readTurns(ctx context.Context, conversation *agent.Conversation, input agent.Input, out *printer) (err error) {
+	attended := isTerminal(a.stdin)
+	for {
+		if attended {
+			fmt.Fprint(a.stderr, "> ")
+		}
+		if input.Text, err = a.readLine(ctx); errors.Is(err, io.EOF) || input.Text == "/quit" || input.Text == "/exit" {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if input.Text == "" {
+			continue
+		}
+		if err := runTurn(ctx, conversation, input, out); err != nil {
+			if !attended {
+				return err
+			}
+			fmt.Fprintln(a.stderr, "hermes:", plain(err.Error()))
+		}
+		input.Images = nil
+	}
+}

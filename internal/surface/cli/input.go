@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"hermes/internal/turn"
+)
+
+const (
+	maxPipedBytes = 4 << 20 // about a million tokens
+	maxImageBytes = 20 << 20
+)
+
+// withPipedInput attaches standard input to the task, unless it is a terminal.
+func (a *app) withPipedInput(task string) (string, error) {
+	var piped []byte
+	if !isTerminal(a.stdin) {
+		reminder := time.AfterFunc(3*time.Second, func() {
+			fmt.Fprintln(a.stderr, "hermes: waiting for standard input to end; add </dev/null if there is none")
+		})
+		var err error
+		piped, err = readAtMost(transform.NewReader(a.stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxPipedBytes)
+		reminder.Stop()
+		if err != nil {
+			return "", fmt.Errorf("standard input: %w; save it to a file and name that in the task", err)
+		}
+	}
+	task, attached := strings.TrimSpace(task), strings.TrimRight(string(piped), "\r\n")
+	switch blank := strings.TrimSpace(attached) == ""; {
+	case task == "" && blank:
+		return "", usageErrorf("the task is empty")
+	case blank:
+		return task, nil
+	case task == "" || task == "-":
+		return attached, nil
+	}
+	return task + "\n\n<stdin>\n" + attached + "\n</stdin>", nil
+}
+
+func readImages(paths []string) (images []turn.Image, err error) {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		data, err := readAtMost(file, maxImageBytes)
+		file.Close()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		kind := http.DetectContentType(data)
+		if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+			return nil, fmt.Errorf("%s is not a PNG, JPEG, GIF or WebP picture", path)
+		}
+		images = append(images, turn.Image{URL: "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)})
+	}
+	return images, nil
+}
+
+func readAtMost(r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", limit>>20)
+	}
+	return data, err
+}

@@ -1,0 +1,217 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"hermes/internal/profile"
+	"hermes/internal/store/session"
+)
+
+func (a *app) sessionsCommand() *cobra.Command {
+	var (
+		source, sessionName string
+		limit, days         int
+		yes, asJSON         bool
+	)
+	sub := func(use, short string, args cobra.PositionalArgs, run func(*session.Store, []string) error) *cobra.Command {
+		command := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(_ *cobra.Command, args []string) error {
+			return a.withSessions(func(s *session.Store) error { return run(s, args) })
+		}}
+		if strings.Contains(use, "SESSION") {
+			command.ValidArgsFunction = a.completeSessions
+		}
+		return command
+	}
+	list := sub("list", "List the newest sessions", cobra.NoArgs, func(s *session.Store, _ []string) error {
+		return a.listSessions(s, source, limit, asJSON)
+	})
+	list.Flags().IntVarP(&limit, "limit", "n", 20, "show at most this many")
+	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	export := sub("export [FILE]", "Write sessions as JSON lines, to FILE or standard output", cobra.MaximumNArgs(1), func(s *session.Store, args []string) error {
+		return a.exportSessions(s, append(args, "-")[0], sessionName, source)
+	})
+	export.Flags().StringVar(&sessionName, "session-id", "", "only this session")
+	remove := sub("delete SESSION", "Erase a session", cobra.ExactArgs(1), func(s *session.Store, args []string) error {
+		id, err := s.Find(args[0])
+		if err != nil {
+			return err
+		}
+		return a.deleteSessions(s, []string{id}, "session "+id, yes)
+	})
+	prune := sub("prune", "Erase sessions that ended long ago", cobra.NoArgs, func(s *session.Store, _ []string) error {
+		if days < 0 {
+			return usageErrorf("--older-than takes a number of days from 0")
+		}
+		ids, err := s.Stale(source, time.Now().AddDate(0, 0, -days))
+		if err != nil {
+			return err
+		}
+		return a.deleteSessions(s, ids, fmt.Sprintf("%d sessions that ended over %d days ago", len(ids), days), yes)
+	})
+	prune.Flags().IntVar(&days, "older-than", 90, "age in `days`")
+	for _, command := range []*cobra.Command{list, export, prune} {
+		command.Flags().StringVar(&source, "source", "", "only sessions from this source, such as cli")
+	}
+	for _, command := range []*cobra.Command{remove, prune} {
+		command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	}
+
+	sessions := &cobra.Command{Use: "sessions", Short: "List, read and tidy past conversations", Args: cobra.NoArgs, RunE: list.RunE}
+	sessions.AddCommand(list, export, remove, prune,
+		sub("show SESSION", "Print a session's messages", cobra.ExactArgs(1), func(s *session.Store, args []string) error {
+			return writeTranscript(a.stdout, s, args[0])
+		}),
+		sub("rename SESSION TITLE...", "Change a session's title", cobra.MinimumNArgs(2), func(s *session.Store, args []string) error {
+			id, err := s.Find(args[0])
+			if err != nil {
+				return err
+			}
+			return s.Rename(id, strings.Join(args[1:], " "))
+		}),
+		sub("stats", "Count sessions, messages and tokens", cobra.NoArgs, func(s *session.Store, _ []string) error { return a.sessionStats(s) }),
+		sub("repair", "Rebuild the search index", cobra.NoArgs, func(s *session.Store, _ []string) error { return s.RebuildIndex() }),
+	)
+	return sessions
+}
+
+func (a *app) withSessions(use func(*session.Store) error) error {
+	home, err := a.home()
+	if err != nil {
+		return err
+	}
+	sessions, db, err := profile.OpenSessions(home)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(sessions), db.Close())
+}
+
+func (a *app) completeSessions(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
+	_ = a.withSessions(func(s *session.Store) error { // a shell has nowhere to show an error
+		sessions, err := s.List("", 50)
+		for _, summary := range sessions {
+			ids = append(ids, cobra.CompletionWithDesc(summary.ID, summary.Title))
+		}
+		return err
+	})
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) listSessions(s *session.Store, source string, limit int, asJSON bool) error {
+	sessions, err := s.List(source, limit)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return json.NewEncoder(a.stdout).Encode(append([]session.Summary{}, sessions...))
+	case len(sessions) == 0:
+		fmt.Fprintln(a.stderr, `No sessions yet. Start one with: hermes -z "your task"`)
+		return nil
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tLAST ACTIVE\tSOURCE\tMESSAGES\tTITLE")
+	for _, row := range sessions {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", plain(row.ID), row.LastActive.Format("2006-01-02 15:04"), clip(row.Source, 20), row.Messages, row.Title)
+	}
+	return table.Flush()
+}
+
+func (a *app) sessionStats(s *session.Store) error {
+	totals, size, err := s.Stats()
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SOURCE\tSESSIONS\tMESSAGES\tTOOL CALLS\tTOKENS IN\tTOKENS OUT")
+	for _, t := range totals {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", clip(t.Source, 20), t.Sessions, t.Messages, t.ToolCalls, t.InputTokens, t.OutputTokens)
+	}
+	fmt.Fprintf(table, "\nDatabase size: %.1f MB\n", float64(size)/1e6)
+	return table.Flush()
+}
+
+func (a *app) exportSessions(s *session.Store, path, name, source string) (err error) {
+	var id string
+	if name != "" {
+		if id, err = s.Find(name); err != nil {
+			return err
+		}
+	}
+	if path == "-" || path == "/dev/stdout" {
+		_, err = s.Export(a.stdout, id, source)
+		return err
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file: name one, or leave it out to use standard output", path)
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Cleanup()) }()
+	count, err := s.Export(file, id, source)
+	if err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "Exported %d sessions to %s\n", count, path)
+	return nil
+}
+
+func (a *app) deleteSessions(s *session.Store, ids []string, what string, yes bool) error {
+	if !yes && len(ids) > 0 {
+		if err := a.confirm("Erase " + what + "?"); err != nil {
+			return err
+		}
+	}
+	if err := s.Delete(ids...); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout, "Erased", plain(what))
+	return nil
+}
+
+func (a *app) printTranscript(w io.Writer, name string) error {
+	return a.withSessions(func(s *session.Store) error { return writeTranscript(w, s, name) })
+}
+
+func writeTranscript(w io.Writer, s *session.Store, name string) error {
+	id, err := s.Find(name)
+	if err != nil {
+		return err
+	}
+	messages, err := s.Transcript(id)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	indented := func(text string) {
+		if text != "" {
+			fmt.Fprintln(out, "  "+strings.ReplaceAll(plain(text), "\n", "\n  "))
+		}
+	}
+	for _, message := range messages {
+		fmt.Fprintln(out, message.Time.Format(time.DateTime), clip(string(message.From)+" "+message.ToolName, progressWidth))
+		indented(message.Text)
+		for range message.Images {
+			indented("[picture]")
+		}
+		for _, call := range message.Calls {
+			indented("> " + call.Name + " " + call.Arguments)
+		}
+	}
+	return out.Flush()
+}

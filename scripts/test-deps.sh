@@ -1,0 +1,19 @@
+#!/bin/sh
+# Installs the real programs that the tests drive. Where it cannot, those tests skip and say so.
+set -eu
+
+missing=
+for pair in sqlite3:sqlite3 dash:dash git:git python3:python3; do
+	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
+done
+[ -n "$missing" ] || exit 0
+
+as_root=
+[ "$(id -u)" = 0 ] || as_root='sudo -n'
+# shellcheck disable=SC2086
+if command -v apt-get >/dev/null && $as_root apt-get update -qq &&
+	$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing; then
+	exit 0
+fi
+echo "Could not install:$missing. The tests that need them will skip." >&2
+[ -z "${CI:-}" ]
