@@ -156,6 +156,8 @@ func TestFaults(t *testing.T) {
 		{"agent: {}\nagent: {}", "", ":2: agent is also on line 1"},
 		{"model:\n  api_key: *SECRET", "", ":2: not valid YAML"},
 		{"model:\n  api_key: \"SECRET\na: 1\n", "", ":2: not valid YAML"},
+		{"model:\n\tdefault: m", "", "not tabs"},
+		{"model:\n  default:\u00a0m\n  provider: p", "", "no-break space"},
 		{"a: &a [*a]", "", "config.yaml:1"},
 		{"a: 1\n---\nterminal: {backend: ssh}", "", "second YAML document"},
 		{"a: 1\nb: \xe9", "", ":2: this is not UTF-8"},

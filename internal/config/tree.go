@@ -64,10 +64,29 @@ func syntaxError(file textFile, err error) error {
 	if strings.Contains(cause.ContextMsg, "quoted scalar") || strings.Contains(cause.ContextMsg, "simple key") {
 		line = cause.ContextMark.Line
 	}
-	return Finding{
-		Where: atLine(file.path, max(line, 1)),
-		Text:  "not valid YAML (" + message + "); indent with spaces, close quotes and brackets, and quote a value that holds `: ` or starts with a symbol",
+	remedy := "check the indentation, close quotes and brackets, and quote a value that holds `: ` or starts with a symbol"
+	lines := strings.Split(file.text, "\n")
+	line = min(max(line, 1), len(lines))
+	for i := line - 1; i >= max(line-2, 0); i-- { // the parser may stumble only on the next line
+		if cure := unseenCause(lines[i]); cure != "" {
+			line, remedy = i+1, cure
+			break
+		}
 	}
+	return Finding{Where: atLine(file.path, line), Text: "not valid YAML (" + message + "); " + remedy}
+}
+
+// unseenCause gives the remedy for what a paste leaves behind and an editor hides.
+func unseenCause(line string) string {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the ``` lines"
+	case strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0"):
+		return "replace the no-break space with a plain one"
+	}
+	return ""
 }
 
 func isNull(y *yaml.Node) bool { return y.Kind == yaml.ScalarNode && y.ShortTag() == "!!null" }
