@@ -87,7 +87,8 @@ install_llama() {
 
 start_server() {
 	port=$((20000 + $(od -An -N2 -tu2 /dev/urandom) % 10000))
-	nice "$llama" --host 127.0.0.1 --port "$port" --ctx-size 8192 --parallel 1 --jinja "$@" >"$cache/server.log" 2>&1 &
+	: >"$cache/server.log" # here, or the wait below may read the last run's log
+	nice "$llama" --host 127.0.0.1 --port "$port" --ctx-size 8192 --parallel 1 --jinja "$@" >>"$cache/server.log" 2>&1 &
 	server=$!
 	waited=0
 	until grep -q 'server is listening' "$cache/server.log"; do
