@@ -100,6 +100,8 @@ func (c *Client) send(ctx context.Context, watch *watch, body []byte, draft *Dra
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "hermes-go")
+	// Not sent, but it lets net/http redial at once when a kept-alive connection proves closed.
+	request.Header["Idempotency-Key"] = nil
 	request.URL.Path = strings.TrimSuffix(request.URL.Path, "/") + c.wire.Address(c.endpoint, request.Header)
 	response, err := c.http.Do(request)
 	if err != nil {

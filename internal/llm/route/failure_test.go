@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -224,4 +225,16 @@ func TestMissingRootsAreDiagnosedAndCanBeSupplied(t *testing.T) {
 	bundle := filepath.Join(t.TempDir(), "ca.pem")
 	equal(t, "write", os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600), nil)
 	equal(t, "text", newRig(t, llm.Endpoint{BaseURL: server.URL, CAFile: bundle}).ask().Text, "ok")
+}
+
+func TestClosedKeptAliveConnectionCostsNoRetry(t *testing.T) {
+	var requests atomic.Int32
+	r := newRig(t, llm.Endpoint{BaseURL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 2 {
+			panic(http.ErrAbortHandler)
+		}
+		fmt.Fprint(w, deltas("stop", `{"content":"ok"}`).Raw)
+	})})
+	equal(t, "text", r.ask().Text+r.ask().Text, "okok")
+	equal(t, "waits", len(r.waits), 0)
 }
