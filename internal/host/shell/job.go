@@ -124,7 +124,7 @@ func (s *Shell) launch(ctx context.Context, request Request, output io.Writer) (
 		guard.release()
 		return nil, err
 	}
-	_ = guard.send(s.life, guard.watch(strconv.Itoa(pid))) // without a guard, Kill still works
+	_ = guard.send(s.tidying, guard.watch(strconv.Itoa(pid))) // without a guard, Kill still works
 
 	var id [6]byte
 	rand.Read(id[:])
@@ -181,15 +181,16 @@ func (s *Shell) guardJob(job *Job, guard *supervisor) {
 			case <-killed.Done():
 			case <-s.life.Done():
 				if job.Exited() {
+					_, _ = guard.ping(s.tidying)
 					return // what it left behind is only hung up on
 				}
 			case <-exited:
 				exited = nil
-				busy, _ = guard.ping(s.life)
+				busy, _ = guard.ping(s.tidying)
 				continue
 			case <-time.After(parkedCheck):
 				if exited == nil {
-					busy, _ = guard.ping(s.life)
+					busy, _ = guard.ping(s.tidying)
 				}
 				continue
 			}

@@ -179,7 +179,7 @@ func (s *Shell) settle(strays bool) {
 		return
 	}
 	_, restore := s.place()
-	switch busy, err := s.current.prepare(s.life, restore); {
+	switch busy, err := s.current.prepare(s.tidying, restore); {
 	case err != nil:
 		s.discard()
 	case busy || strays:

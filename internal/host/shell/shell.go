@@ -28,6 +28,8 @@ type Shell struct {
 
 	life    context.Context
 	end     context.CancelCauseFunc
+	tidying context.Context // outlasts life by a moment, for the exchange that follows a command
+	endTidy context.CancelFunc
 	workers sync.WaitGroup // what Close waits for
 
 	turn    chan struct{} // held while running a command or preparing for the next one
@@ -50,6 +52,7 @@ func New(h host.Host, dir string, env []string) *Shell {
 	}
 	s := &Shell{host: h, dir: dir, env: append(unattended, env...), turn: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(context.Background())
+	s.tidying, s.endTidy = context.WithCancel(context.Background())
 	return s
 }
 
@@ -74,6 +77,7 @@ func (s *Shell) Close() error {
 	s.mu.Lock()
 	s.end(ErrClosed)
 	s.mu.Unlock()
+	defer time.AfterFunc(stopGrace, s.endTidy).Stop()
 	s.workers.Wait()
 
 	s.turn <- struct{}{}

@@ -212,7 +212,7 @@ func (s *supervisor) awaitMarker(ctx context.Context) error {
 func (s *supervisor) ping(ctx context.Context) (busy bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if err := s.send(ctx, "_h_ping"); err != nil {
+	if err := s.send(ctx, "_h_ping living"); err != nil {
 		return false, err
 	}
 	group, err := s.await(ctx, "pong")
@@ -281,9 +281,9 @@ func (s *supervisor) run(ctx context.Context, dir, command string, output io.Wri
 // watch returns the line that makes group the one to signal, also when Hermes is gone.
 func (s *supervisor) watch(group string) string {
 	if s.group = group; group == "" {
-		return "_h_group=$$"
+		return "_h_group=$$ _h_running=1"
 	}
-	return "_h_group=" + group
+	return "_h_group=" + group + " _h_running=1"
 }
 
 // stop ends the watched group, leaving it a moment to remove its lock files. The signals go
@@ -302,10 +302,10 @@ func (s *supervisor) stop() {
 	}
 	busy := true
 	for deadline := time.Now().Add(stopGrace); err == nil && busy && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(10 * time.Millisecond)
 		busy, err = s.ping(ctx)
 	}
-	if err == nil && busy {
+	if err == nil {
 		err = s.send(ctx, "_h_signal KILL")
 	}
 	if err != nil {

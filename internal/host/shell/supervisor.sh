@@ -10,7 +10,7 @@
 # Comments are dropped and the rest is joined into one line, so that line numbers in error
 # messages are the command's own. Hence the semicolons.
 
-_h_key=$_h_KEY _h_nl=$_h_NL _h_group= _h_restore=;
+_h_key=$_h_KEY _h_nl=$_h_NL _h_group= _h_running= _h_restore=;
 unset _h_KEY _h_NL _h_SCRIPT;
 exec 7>&2 2>/dev/null;
 trap '' HUP INT QUIT TERM PIPE USR1 USR2;
@@ -44,7 +44,21 @@ _h_state() {
 _h_signal() { [ -z "$_h_group" ] || kill -"$1" -"$_h_group"; };
 
 # A group is forgotten as soon as it is empty: its number can be given to someone else.
-_h_ping() { _h_signal 0 || _h_group=; printf '\000%s pong %s\000' "$_h_key" "${_h_group#$$}" >&7; };
+# With an argument, a group of nothing but zombies is reported as empty too: in a container
+# without an init, they stay.
+_h_ping() {
+	_h_signal 0 || _h_group=;
+	_h_running= _h_busy=${_h_group#$$};
+	if [ -n "$_h_busy" ] && [ $# = 1 ] && [ -r /proc/self/stat ]; then
+		_h_busy=;
+		for _h_stat in /proc/[0-9]*/stat; do
+			read -r _h_stat <"$_h_stat" || continue;
+			set -- ${_h_stat##*") "};
+			[ "${3-}" != "$_h_group" ] || [ "$1" = Z ] || _h_busy=$3;
+		done;
+	fi;
+	printf '\000%s pong %s\000' "$_h_key" "$_h_busy" >&7;
+};
 
 {
 	while IFS= read -r _h_line; do
@@ -55,6 +69,8 @@ _h_ping() { _h_signal 0 || _h_group=; printf '\000%s pong %s\000' "$_h_key" "${_
 	done;
 	_h_signal HUP;
 	_h_signal CONT;
+	# Hermes never leaves in the middle of a command, unless it was killed.
+	[ -z "$_h_running" ] || { sleep 1; _h_signal KILL; };
 } | {
 	unset -f _h_signal _h_ping;
 	(_h_save);
