@@ -32,7 +32,11 @@ func (l *loader) decode(path []string, n *node, v reflect.Value, tag reflect.Str
 	case n.kind != yaml.ScalarNode:
 		l.fault(path, n, "must be a single value, not a list or a section")
 	default:
-		text := strings.TrimSpace(l.expand(n.text))
+		expand := tag.Get("expand") != "no"
+		text := strings.TrimSpace(n.text)
+		if expand {
+			text = strings.TrimSpace(l.expand(n.text))
+		}
 		if text == "" {
 			return
 		}
@@ -44,7 +48,7 @@ func (l *loader) decode(path []string, n *node, v reflect.Value, tag reflect.Str
 		} else if namesCredential(key) {
 			l.credentials = append(l.credentials, text)
 		}
-		if n.from == "" && strings.Contains(text, "${") && strings.Contains(n.text, "${") {
+		if expand && n.from == "" && strings.Contains(text, "${") && strings.Contains(n.text, "${") {
 			l.note(path, n, "refers to a variable that is not set; add it to .env")
 		}
 	}

@@ -143,7 +143,6 @@ func TestFaults(t *testing.T) {
 		{"tools: {file: {allowed_path: [/a]}}", "", "did you mean tools.file.allowed_paths?"},
 		{"platform_toolsets: {cil: []}", "", "did you mean platform_toolsets.cli?"},
 		{"tools: {file: {allowed_paths: [/a]}}", "", "tools.file.allowed_paths protects nothing"},
-		{"approvals: {deny: ['rm *']}", "", "approvals.deny protects nothing"},
 		{"terminal: {backend: local}\ncontainer: {backend: docker}", "", ":2: terminal.backend protects nothing"},
 		{"terminal: {docker_network: true}\ncontainer: {network: none}", "", "protects nothing"},
 		{"terminal: {cwd: /a}\ntools: {terminal: {cwd: /b}}", "", "disagrees with terminal.cwd on line 1"},

@@ -172,7 +172,8 @@ func (c *Config) usesCredential(name, value string) bool {
 		return true
 	}
 	runsOn := func(ids string) bool {
-		return hasWord(ids, fold(c.Model.Provider)) || hasWord(ids, fold(c.Auxiliary.TitleGeneration.Provider))
+		return hasWord(ids, fold(c.Model.Provider)) || hasWord(ids, fold(c.Auxiliary.TitleGeneration.Provider)) ||
+			hasWord(ids, fold(c.Auxiliary.Approval.Provider))
 	}
 	switch name { // commands have their own use for these
 	case "HF_TOKEN":

@@ -13,6 +13,7 @@ import (
 //	enum:"a b|c"    the allowed words, in any case; c is another spelling of b
 //	min:"1"         the least number allowed; 0 without the tag
 //	env:"NAME"      the variable that is read when config.yaml is silent
+//	expand:"no"     ${NAME} in the value is text, as in a shell command
 type Settings struct {
 	Model               Model                     `yaml:"model"`
 	CustomProviders     []CustomProvider          `yaml:"custom_providers"`
@@ -20,6 +21,11 @@ type Settings struct {
 	Auxiliary           Auxiliary                 `yaml:"auxiliary"`
 	Agent               Agent                     `yaml:"agent"`
 	Terminal            Terminal                  `yaml:"terminal"`
+	Approvals           Approvals                 `yaml:"approvals"`
+	CommandAllowlist    []string                  `yaml:"command_allowlist" expand:"no"`
+	Security            Security                  `yaml:"security"`
+	Audit               Audit                     `yaml:"audit"`
+	Boundary            Boundary                  `yaml:"boundary"`
 	Toolsets            []string                  `yaml:"toolsets"`
 	PlatformToolsets    map[string][]string       `yaml:"platform_toolsets"`
 	CustomToolsets      map[string][]string       `yaml:"custom_toolsets"`
@@ -65,6 +71,7 @@ type CustomProvider struct {
 // Auxiliary picks the models for side tasks.
 type Auxiliary struct {
 	TitleGeneration SideModel `yaml:"title_generation"`
+	Approval        SideModel `yaml:"approval"`
 }
 
 // SideModel is the model for one side task. What it leaves blank is the main model's.
@@ -116,7 +123,10 @@ type Logging struct {
 func Defaults() Settings {
 	return Settings{
 		Model:               Model{Provider: "auto"},
-		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}},
+		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}},
+		Approvals:           Approvals{Mode: "manual", Timeout: 60},
+		Security:            Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
+		Audit:               Audit{RetentionDays: 365},
 		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
 		Terminal:            Terminal{Backend: "local", Cwd: ".", Timeout: 180},
 		ContextFileMaxChars: 20_000,

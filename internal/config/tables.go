@@ -39,8 +39,6 @@ func unenforcedLimits() []limit {
 		{"terminal.docker_network", "true yes on bridge default"},
 		{"agent.workdir", ""},
 		{"tools.*.allowed_paths", ""},
-		{"approvals.deny", ""},
-		{"approvals.hardline_blocklist", ""},
 		{"hooks.pre_tool_call", ""},
 		{"HERMES_WRITE_SAFE_ROOT", ""},
 	}
@@ -48,7 +46,7 @@ func unenforcedLimits() []limit {
 
 // boundarySections are the top-level keys that decide what the agent may reach. A typo in
 // or of one is an error, because the default that it leaves in force may allow more.
-const boundarySections = `agent approvals code_execution command_allowlist container custom_toolsets hooks
+const boundarySections = `agent approvals boundary code_execution command_allowlist container custom_toolsets hooks
 	mcp_servers platform_toolsets security team terminal tools toolsets`
 
 // boundaryKeys are limits that are an error in the wrong section, where a slip of
@@ -78,10 +76,11 @@ func otherKeys() []section {
 		{"model", "model aliases context_length supports_vision"},
 		{"providers.*", "api url transport default_model api_key_env models context_length"},
 		{"custom_providers.*", "models context_length"},
-		{"auxiliary", `approval background_review compression curator flush_memories goal_judge kanban_decomposer mcp
+		{"auxiliary", `background_review compression curator flush_memories goal_judge kanban_decomposer mcp
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
 			transient_retries triage_specifier tts_audio_tags vision web_extract`},
 		{"auxiliary.title_generation", "enabled fallback_chain language reasoning_effort"},
+		{"auxiliary.approval", "fallback_chain reasoning_effort"},
 		{"agent", `clarify_timeout coding_context coding_instructions environment_hint environment_probe
 			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
 			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
@@ -99,10 +98,8 @@ func otherKeys() []section {
 		{"tools.file", "allowed_paths"},
 		{"tools.code_execution", "allowed_paths"},
 		{"platform_toolsets", chatPlatforms + "acp cli cron"},
-		{"approvals", `cron_mode deny destructive_slash_confirm gateway_timeout hardline_blocklist mcp_reload_confirm
-			mode single_query_mode timeout unattended_mode`},
-		{"security", `acked_advisories allow_lazy_installs allow_private_urls redact_secrets tirith_enabled
-			tirith_fail_open tirith_path tirith_timeout website_blocklist`},
+		{"approvals", "cron_mode destructive_slash_confirm gateway_timeout mcp_reload_confirm single_query_mode unattended_mode"},
+		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},
 		{"security.website_blocklist", "domains enabled shared_files"},
 		{"code_execution", "max_tool_calls mode timeout"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
