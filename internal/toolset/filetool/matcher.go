@@ -2,6 +2,7 @@ package filetool
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -93,13 +94,19 @@ func better(a, b []string) []string {
 	return a
 }
 
+// lowerASCII lowers A to Z and keeps every offset, eight bytes at a time.
 func lowerASCII(dst, src []byte) {
+	const each = 0x0101010101010101
+	for ; len(src) >= 8; dst, src = dst[8:], src[8:] {
+		word := binary.LittleEndian.Uint64(src)
+		low := word & (0x7f * each)
+		upper := (low + (0x80-'A')*each) &^ (low + (0x7f-'Z')*each) &^ word & (0x80 * each)
+		binary.LittleEndian.PutUint64(dst, word|upper>>2)
+	}
 	for i, c := range src {
-		var shift byte
-		if c-'A' < 26 {
-			shift = 'a' - 'A'
+		if dst[i] = c; 'A' <= c && c <= 'Z' {
+			dst[i] += 'a' - 'A'
 		}
-		dst[i] = c + shift
 	}
 }
 

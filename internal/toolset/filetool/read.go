@@ -106,7 +106,7 @@ func (t toolset) readLines(file io.Reader, first, count int) (result readResult,
 	in := bufio.NewReaderSize(file, max(16<<10, (t.MaxLineLength+2)*utf8.UTFMax))
 	start, err := in.Peek(sniffSize)
 	switch {
-	case err != nil && err != io.EOF:
+	case err != nil && !errors.Is(err, io.EOF):
 		return result, err
 	case len(start) == 0:
 		return readResult{Hint: "The file is empty."}, nil
@@ -148,7 +148,7 @@ func (t toolset) readLines(file io.Reader, first, count int) (result readResult,
 		result.hint("Line %d is over %d MiB long, so reading stopped there.", passed, maxScan>>20)
 		return result, nil
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return result, err
 	}
 

@@ -115,7 +115,7 @@ func TestPrefilterMissesNothing(t *testing.T) {
 		return s
 	}
 	for range 20_000 {
-		pattern := join(7, "a", "B", "k", "é", "ab", "|", "*", "?", "+", "{0,2}", "(a|bk)", "(?i)", "^", "$", ".", `\b`, `\r`, `\x{fffd}`)
+		pattern := join(7, "a", "B", "k", "z", "é", "ab", "|", "*", "?", "+", "{0,2}", "(a|bk)", "(?i)", "^", "$", ".", `\b`, `\r`, `\x{fffd}`)
 		re, err := regexp.Compile(pattern)
 		if err != nil {
 			continue
@@ -124,7 +124,7 @@ func TestPrefilterMissesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		text := join(20, "a", "A", "b", "B", "k", "\u212a", "é", "É", "\xff", "\n", "\r\n", " ")
+		text := join(20, "a", "A", "b", "B", "Z", "k", "\u212a", "é", "É", "\xff", "\n", "\r\n", " ")
 		var got, want []string
 		for line := range strings.Lines(text) {
 			if re.MatchString(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")) {

@@ -54,7 +54,7 @@ func parseV4A(patch string) ([]operation, error) {
 	}
 	switch {
 	case len(p.operations) == 0:
-		return nil, errors.New("the patch names no file; start each with *** Update File:, *** Add File:, *** Delete File: or *** Move File:")
+		return nil, errors.New("the patch names no file; start each with a line like *** Update File: PATH")
 	case !p.ended:
 		return nil, errors.New("the patch does not end with *** End Patch, so it may be cut off")
 	}
