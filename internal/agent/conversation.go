@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hermes/internal/agent/prompt"
+	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 	"hermes/internal/host/shell"
 	"hermes/internal/llm/route"
@@ -23,6 +24,7 @@ type Agent struct {
 	Gate     *tool.Gate
 	Sessions *session.Store
 	Log      *slog.Logger
+	Masker   *secret.Masker
 	Location *time.Location
 	MaxTurns int
 	// Soul loads the profile's persona, and MaxContextChars bounds each instruction file.
@@ -44,6 +46,7 @@ type Conversation struct {
 	shell    *shell.Shell
 	savedDir string
 	hinted   map[string]bool
+	granted  map[string]bool
 }
 
 // Input is what a surface hands in to start a turn.
@@ -52,6 +55,7 @@ type Input struct {
 	Text   string
 	Images []turn.Image
 	Asker  turn.Asker // nil when nobody can be asked
+	Yolo   bool
 }
 
 // run is one turn.
@@ -69,8 +73,10 @@ type run struct {
 // Run takes one turn. The reply is in the last event; the error is there too.
 func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) error {
 	emit(turn.Event{Kind: turn.EventStart, Session: c.ID})
+	emit = maskEvents(c.Masker, emit)
 	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
 	reply, err := r.take(ctx, input)
+	err = c.Masker.Error(err)
 	if c.Sessions.IndexDamaged() {
 		r.notice("the search index is damaged; messages are still saved, and `hermes sessions repair` rebuilds it")
 	}
@@ -113,6 +119,10 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		r.notice("an earlier " + call.Name + " call was cut off and its outcome is unknown; it is not run again")
 	}
 
+	if masked := r.Masker.Mask(input.Text); masked != input.Text {
+		input.Text = masked
+		r.notice("a secret in your message was hidden from the model; to let commands use one, put it in .env and name it in terminal.env_passthrough")
+	}
 	message := turn.Message{From: turn.User, Text: input.Text, Images: input.Images, Time: time.Now()}
 	opening := session.Opening{ID: r.ID, Source: r.Source, UserID: input.Caller.ID, Model: r.Model.Endpoint().Model}
 	if err := r.Sessions.BeginTurn(opening, message); err != nil {
@@ -123,7 +133,7 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 	if err := r.settle(ctx); err != nil {
 		return "", err
 	}
-	r.env = &tool.Env{Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell}
+	r.env = &tool.Env{Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell, Yolo: input.Yolo, Granted: r.granted, Notice: r.notice}
 	if len(stored) == 0 && r.Titler != nil {
 		defer r.title(ctx, input.Text)()
 	}
@@ -148,7 +158,7 @@ func (r *run) commitOutcome(ctx context.Context, outcome tool.Outcome) error {
 	r.progress.observe(outcome)
 	text := outcome.Result
 	for _, file := range r.hints(ctx, outcome.Effects) {
-		text += "\n\n" + file.String()
+		text += "\n\n" + r.Masker.Mask(file.String())
 	}
 	// The directory goes first: a result that tells of a cd must never outlive the move itself.
 	return errors.Join(r.saveDir(), r.commit(turn.Message{From: turn.Tool, CallID: outcome.Call.ID, ToolName: outcome.Call.Name, Text: text}))

@@ -38,9 +38,9 @@ func (r *run) loop(ctx context.Context) (string, error) {
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return "", err
 		}
-		if explanation := r.progress.stuck(); explanation != "" {
+		if explanation := r.progress.stuck; explanation != "" {
 			err := r.commit(turn.Message{From: turn.Assistant, Text: explanation, Finish: turn.FinishStop})
-			return explanation, errors.Join(err, fmt.Errorf("%w: a call kept failing the same way", ErrUnfinished))
+			return explanation, errors.Join(err, ErrUnfinished)
 		}
 	}
 	if err := r.commit(turn.Message{From: turn.User, Text: strings.TrimSpace(wrapUp)}); err != nil {
@@ -72,7 +72,8 @@ func (r *run) complete(ctx context.Context, noCalls bool) (turn.Message, error) 
 	if strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0 {
 		return turn.Message{}, err
 	}
-	return message, errors.Join(err, r.commit(message))
+	// The calls run as the model wrote them; only the record is masked.
+	return message, errors.Join(err, r.commit(maskMessage(r.Masker, message)))
 }
 
 func (r *run) commit(message turn.Message) error {

@@ -17,7 +17,7 @@ type attempt struct{ name, arguments, failure string }
 type progress struct {
 	succeeded map[attempt]bool
 	failures  map[attempt]int
-	circling  string
+	stuck     string         // why the turn must end, once it must
 	standing  []tool.Outcome // each tool's latest call, where it failed
 }
 
@@ -40,16 +40,11 @@ func (p *progress) observe(outcome tool.Outcome) {
 		this.arguments = "" // broken arguments differ each time, and fail alike
 	}
 	if p.failures[this]++; p.failures[this] == maxSameFailure {
-		p.circling = describe(outcome)
+		p.stuck = fmt.Sprintf("I stopped, because the same call failed %d times in the same way: %s", maxSameFailure, describe(outcome))
 	}
-}
-
-// stuck explains why the turn must end, or returns "".
-func (p *progress) stuck() string {
-	if p.circling == "" {
-		return ""
+	if outcome.Halt {
+		p.stuck = "I stopped, because nobody answered: " + describe(outcome)
 	}
-	return fmt.Sprintf("I stopped, because the same call failed %d times in the same way: %s", maxSameFailure, p.circling)
 }
 
 func describe(outcome tool.Outcome) string {

@@ -48,7 +48,7 @@ func (r *run) settle(ctx context.Context) error {
 	}
 	if r.shell == nil {
 		r.shell = shell.New(r.Host, lastDir, r.ShellEnv)
-		r.hinted = map[string]bool{}
+		r.hinted, r.granted = map[string]bool{}, map[string]bool{}
 	}
 	if err := r.saveDir(); err != nil || r.system != "" {
 		return err
@@ -58,6 +58,7 @@ func (r *run) settle(ctx context.Context) error {
 	} else {
 		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), setting)
 	}
+	r.system = r.Masker.Mask(r.system)
 	return r.Sessions.SavePrompt(r.ID, key, r.system)
 }
 

@@ -41,7 +41,19 @@ func Load(home Home, inherited Env) (*Config, error) {
 
 // LoadDefaults is Load as if there were no config.yaml.
 func LoadDefaults(home Home, inherited Env) (*Config, error) {
-	return loadWith(home, inherited, textFile{path: home.ConfigPath()})
+	c, err := loadWith(home, inherited, textFile{path: home.ConfigPath()})
+	if err == nil {
+		c.ignoresFile = true
+	}
+	return c, err
+}
+
+// Reload reads the same files again, as they are now.
+func (c *Config) Reload() (*Config, error) {
+	if c.ignoresFile {
+		return LoadDefaults(c.Home, c.Inherited)
+	}
+	return Load(c.Home, c.Inherited)
 }
 
 func loadWith(home Home, inherited Env, file textFile) (*Config, error) {

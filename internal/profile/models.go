@@ -7,6 +7,18 @@ import (
 	"hermes/internal/llm/route"
 )
 
+func (p *Profile) openModels(choice provider.Choice) error {
+	endpoint, err := provider.Resolve(p.Config, choice)
+	if err != nil {
+		return err
+	}
+	p.agent.Model = p.router(endpoint)
+	if side := p.Config.Auxiliary.TitleGeneration; side.Model != "" {
+		p.agent.Titler, err = p.sideRouter(side)
+	}
+	return err
+}
+
 // router returns the metered path to an endpoint.
 func (p *Profile) router(endpoint llm.Endpoint) *route.Router {
 	router := route.New(endpoint, p.Config.Agent.APIMaxRetries, func(call route.Metered) error {

@@ -4,17 +4,15 @@ package profile
 
 import (
 	"errors"
-	"io"
 	"slices"
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
+	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 	"hermes/internal/host/local"
 	"hermes/internal/llm/provider"
 	"hermes/internal/store/logs"
-	"hermes/internal/store/session"
-	"hermes/internal/store/statedb"
 	"hermes/internal/tool"
 	"hermes/internal/toolset/clarifytool"
 	"hermes/internal/toolset/filetool"
@@ -24,8 +22,8 @@ import (
 
 // Profile is an open profile, ready to hold conversations.
 type Profile struct {
-	Config   *config.Config
-	Sessions *session.Store
+	Config *config.Config
+	*Stores
 
 	agent   *agent.Agent
 	host    host.Host
@@ -37,43 +35,25 @@ type Profile struct {
 type Overrides struct {
 	Model    provider.Choice
 	MaxTurns int
-}
-
-// OpenSessions opens a profile's history alone, which needs no working config.
-func OpenSessions(home config.Home) (*session.Store, io.Closer, error) {
-	db, err := statedb.Open(home.Path("state.db"))
-	if err != nil {
-		return nil, nil, err
-	}
-	sessions, err := session.Open(db)
-	if err != nil {
-		return nil, nil, errors.Join(err, db.Close())
-	}
-	return sessions, db, nil
+	NoModel  bool // for trying the tools alone: no turn can run, and what needs approval is refused
 }
 
 // Open wires a profile. It starts no process and makes no connection.
 func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
-	endpoint, err := provider.Resolve(cfg, overrides.Model)
+	stores, err := OpenStores(cfg.Home, cfg.Audit)
 	if err != nil {
 		return nil, err
 	}
-	sessions, db, err := OpenSessions(cfg.Home)
-	if err != nil {
-		return nil, err
-	}
-	log, logFiles := logs.Open(cfg.Home, cfg.Logging, func(text string) string { return text })
-	p := &Profile{Config: cfg, Sessions: sessions, host: local.New(cfg.ChildEnv())}
-	p.closers = append(p.closers, logFiles.Close, db.Close, p.host.Close)
+	sessions, masker := stores.Sessions, secret.New(cfg.Secrets())
+	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
+	p := &Profile{Config: cfg, Stores: stores, host: local.New(cfg.ChildEnv())}
+	p.closers = append(p.closers, logFiles.Close, stores.Close, p.host.Close)
 	p.tools = slices.Concat(
 		shelltool.Tools(cfg.Settings),
 		filetool.Tools(cfg.Settings),
 		[]tool.Tool{todotool.New(sessions), clarifytool.New(cfg.Clarify.Timeout.Duration())},
 	)
 	p.agent = &agent.Agent{
-		Model: p.router(endpoint),
-		// Room for the largest result that the tools' own limits allow, in Chinese and escaped.
-		Gate:            &tool.Gate{Log: log, MaxResultBytes: 4 * max(cfg.FileReadMaxChars, cfg.ToolOutput.MaxBytes)},
 		Sessions:        sessions,
 		Log:             log,
 		Location:        cfg.Location(),
@@ -84,10 +64,17 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	if overrides.MaxTurns > 0 {
 		p.agent.MaxTurns = overrides.MaxTurns
 	}
-	if side := cfg.Auxiliary.TitleGeneration; side.Model != "" {
-		if p.agent.Titler, err = p.sideRouter(side); err != nil {
-			return nil, errors.Join(err, p.Close())
-		}
+	if cfg.Security.RedactSecrets { // the logs are masked even so
+		p.agent.Masker = masker
+	}
+	if !overrides.NoModel {
+		err = p.openModels(overrides.Model)
+	}
+	if err == nil {
+		p.agent.Gate, err = p.gate()
+	}
+	if err != nil {
+		return nil, errors.Join(masker.Error(err), p.Close())
 	}
 	return p, nil
 }

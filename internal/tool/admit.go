@@ -2,36 +2,57 @@ package tool
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
-	"hermes/internal/guard/risk"
-	"hermes/internal/turn"
+	"hermes/internal/guard/secret"
+	"hermes/internal/store/audit"
 )
 
-const approvalTimeout = time.Minute
+// Approver decides on the effects of a call, asking the caller if it must.
+type Approver interface {
+	Decide(ctx context.Context, env *Env, effects []Effect) Ruling
+	// Guards reports whether reading the file at path would need approval.
+	Guards(env *Env, path string) bool
+}
 
-// admit returns nil if the call may run.
-func (g *Gate) admit(ctx context.Context, env *Env, p *passage) error {
-	for _, effect := range p.prepared.Effects {
-		if effect.Kind != Execute {
+// Ruling is a decision on a call, as the audit records it.
+type Ruling struct {
+	Verdict audit.Verdict
+	Rule    string
+	By      string // who or what approved or denied
+	Refusal error  // what to tell the model; nil if the call may run
+}
+
+// ErrUnanswered marks a refusal for want of an answer in time. The caller has left, so it ends the turn.
+var ErrUnanswered = errors.New("the request for approval expired")
+
+func blocked(rule string, refusal error) Ruling {
+	return Ruling{Verdict: audit.Blocked, Rule: rule, Refusal: refusal}
+}
+
+// hides keeps a search out of the files that read_file would refuse or ask about.
+func (g *Gate) hides(env *Env, path string) bool {
+	return g.Own().Forbids(path) != "" || g.Approver.Guards(env, path)
+}
+
+// admit applies the limits that hold for everyone, and then the approver.
+func (g *Gate) admit(ctx context.Context, env *Env, p *passage) Ruling {
+	effects := p.prepared.Effects
+	for _, effect := range effects {
+		if effect.Kind == Execute || effect.Kind == Change {
 			continue
 		}
-		verdict := risk.Command(effect.Target)
-		switch {
-		case verdict.Level() == risk.Safe:
-			continue
-		case verdict.Level() == risk.Hardline:
-			return fmt.Errorf("refused, and no approval can allow it: %s", verdict[0].Reason)
-		case env.Asker == nil:
-			return fmt.Errorf("refused: this needs approval (%s) and nobody can be asked", verdict[0].Reason)
-		}
-		ctx, cancel := context.WithTimeout(ctx, approvalTimeout)
-		decision, err := env.Asker.Approve(ctx, turn.Approval{Action: effect.Target, Host: env.Shell.Host().Name(), Reason: verdict[0].Reason, OnceOnly: true})
-		cancel()
-		if err != nil || decision == turn.Deny {
-			return fmt.Errorf("not approved: %s", verdict[0].Reason)
+		if why := g.Own().Forbids(effect.Target); why != "" {
+			return blocked("own-files", fmt.Errorf("refused: file tools never open %s, because %s", effect.Target, why))
 		}
 	}
-	return nil
+	writes := slices.ContainsFunc(effects, func(e Effect) bool { return e.Kind == Write || e.Kind == Execute })
+	if writes && strings.Contains(p.Call.Arguments, secret.Placeholder) {
+		return blocked("masked-text", errors.New("refused: the call holds the placeholder of a hidden secret, which would be "+
+			"written in place of the real value; change only the lines around it, or have a command copy the value without showing it"))
+	}
+	return g.Approver.Decide(ctx, env, effects)
 }

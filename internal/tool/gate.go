@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"hermes/internal/guard/own"
+	"hermes/internal/guard/secret"
+	"hermes/internal/store/audit"
 	"hermes/internal/turn"
 )
 
@@ -16,23 +19,30 @@ const maxParallel = 8
 
 // Gate is the only way that a tool runs.
 type Gate struct {
+	Approver       Approver
+	Own            func() own.Files
+	Masker         *secret.Masker
+	Audit          *audit.Log
 	MaxResultBytes int
 	Log            *slog.Logger
 }
 
-// Outcome is what came of one call.
+// Outcome is what came of one call. Its Summary, Result and Failure are masked.
 type Outcome struct {
 	Call    turn.ToolCall // unwrapped, if it came through tool_call
 	Summary string
 	Effects []Effect // what it did; none if it was stopped before it ran
 	Result  string   // JSON, for the model
 	Failure string   // "" on success
+	Verdict audit.Verdict
+	Halt    bool // the turn must end here
 }
 
 // passage is a call on its way through the gate.
 type passage struct {
 	Outcome
 	prepared Call
+	entry    audit.Entry
 	value    any
 	err      error
 	took     time.Duration
@@ -41,16 +51,17 @@ type passage struct {
 
 // Run takes calls through the gate and hands each outcome to commit, in call order. Calls that
 // only read run side by side; any other starts only once all before it are committed. Every call
-// gets an outcome, also after ctx ends, so the only error is commit's.
+// gets an outcome, also after ctx ends, so the only errors are commit's and the audit's.
 func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCall, emit turn.Emit, commit func(Outcome) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	env.Hidden = func(path string) bool { return g.hides(env, path) }
 	var running []*passage
 	drain := func() error {
 		for _, p := range running {
 			<-p.done
 			g.finish(env, p)
-			if err := commit(p.Outcome); err != nil {
+			if err := errors.Join(commit(p.Outcome), g.Audit.Save(&p.entry)); err != nil {
 				return err
 			}
 			emit(turn.Event{Kind: turn.EventToolEnd, Tool: p.event()})
@@ -68,7 +79,16 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 		}
 		emit(turn.Event{Kind: turn.EventToolStart, Tool: p.event()})
 		if p.err == nil {
-			p.err = g.admit(ctx, env, p)
+			p.rule(g.admit(ctx, env, p))
+		}
+		if p.Halt {
+			cancel()
+		}
+		// What changes anything is on record before it starts, in case we never see it end.
+		if alone && p.err == nil {
+			if err := g.Audit.Save(&p.entry); err != nil {
+				return err
+			}
 		}
 		running = append(running, p)
 		if !alone && len(calls) > 1 {
@@ -89,16 +109,28 @@ func (g *Gate) prepare(ctx context.Context, env *Env, tools Set, call turn.ToolC
 	p := &passage{Outcome: Outcome{Call: unwrap(call)}, done: make(chan struct{})}
 	if ctx.Err() != nil {
 		p.err = errSkipped
-		return p
+	} else {
+		p.contain(func() { p.prepared, p.err = tools.prepare(ctx, env, p.Call) })
 	}
-	p.contain(func() { p.prepared, p.err = tools.prepare(ctx, env, p.Call) })
-	p.Summary = p.prepared.Summary
+	p.Call.Name, p.Summary = g.Masker.Mask(p.Call.Name), g.Masker.Mask(p.prepared.Summary)
+	p.entry = audit.Entry{
+		Time: time.Now(), User: env.Caller.ID, Surface: env.Caller.Surface, Session: env.Session, Host: env.Shell.Host().Name(),
+		Tool: p.Call.Name, Action: p.Summary, Verdict: audit.Invalid, Outcome: audit.Started,
+	}
+	if p.err != nil {
+		p.entry.Action = g.Masker.MaskJSON(p.Call.Arguments)
+	}
 	return p
+}
+
+func (p *passage) rule(ruling Ruling) {
+	p.err, p.Halt = ruling.Refusal, errors.Is(ruling.Refusal, ErrUnanswered)
+	p.entry.Verdict, p.entry.Rule, p.entry.DecidedBy = ruling.Verdict, ruling.Rule, ruling.By
 }
 
 func (p *passage) run(ctx context.Context) {
 	defer close(p.done)
-	if ctx.Err() != nil {
+	if p.err == nil && ctx.Err() != nil {
 		p.err = errSkipped
 	}
 	if p.err != nil {
@@ -135,15 +167,23 @@ func (g *Gate) finish(env *Env, p *passage) {
 	} else if failer, ok := p.value.(Failer); ok {
 		p.Failure = failer.Failure()
 	}
-	p.Result = bound(string(encode(p.value)), g.MaxResultBytes)
+	p.Result = bound(g.Masker.MaskJSON(string(encode(p.value))), g.MaxResultBytes)
+	p.Failure = g.Masker.Mask(p.Failure)
+	if errors.Is(p.err, ErrOff) {
+		p.entry.Verdict, p.entry.Rule = audit.Blocked, "toolset-off"
+	}
+	p.Verdict = p.entry.Verdict
 
 	// Arguments and output stay out of the log: they are in the session.
 	status := "ok"
-	if p.Failure != "" {
+	if p.err != nil && p.Effects == nil {
+		status = "not run"
+	} else if p.Failure != "" {
 		status = "failed"
 	}
+	p.entry.Outcome = strings.TrimSuffix(status+": "+strings.TrimPrefix(p.Failure, status+": "), ": ")
 	g.Log.Info("TOOL_CALL", "session", env.Session, "logger", "tools", "tool", p.Call.Name, "call", p.Call.ID,
-		"status", status, "ms", p.took.Milliseconds(), "bytes", len(p.Result))
+		"verdict", p.Verdict, "status", status, "ms", p.took.Milliseconds(), "bytes", len(p.Result))
 }
 
 // bound keeps both ends of a result that is over the limit.

@@ -5,10 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
+	"hermes/internal/guard/own"
+	"hermes/internal/host/local"
+	"hermes/internal/host/shell"
+	"hermes/internal/store/audit"
+	"hermes/internal/store/statedb"
 	"hermes/internal/turn"
 )
 
@@ -24,14 +30,28 @@ func fake(name string, kind EffectKind, run func(testArgs) any) Tool {
 	})
 }
 
+type allowAll struct{}
+
+func (allowAll) Decide(context.Context, *Env, []Effect) Ruling { return Ruling{Verdict: audit.Allowed} }
+func (allowAll) Guards(*Env, string) bool                      { return false }
+
 func pass(t *testing.T, tools Set, commit func(Outcome) error, calls ...string) error {
 	var list []turn.ToolCall
 	for _, call := range calls {
 		name, arguments, _ := strings.Cut(call, " ")
 		list = append(list, turn.ToolCall{Name: name, Arguments: arguments})
 	}
-	gate := &Gate{MaxResultBytes: 1000, Log: slog.New(slog.DiscardHandler)}
-	return gate.Run(t.Context(), &Env{}, tools, list, func(turn.Event) {}, commit)
+	db, err := statedb.Open(filepath.Join(t.TempDir(), "state.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	record, err := audit.Open(db, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	gate := &Gate{Approver: allowAll{}, Own: func() own.Files { return own.Files{} }, Audit: record, MaxResultBytes: 1000, Log: slog.New(slog.DiscardHandler)}
+	return gate.Run(t.Context(), &Env{Shell: shell.New(local.New(nil), "/", nil)}, tools, list, func(turn.Event) {}, commit)
 }
 
 func TestReadsRunSideBySideAndChangesWaitForCommits(t *testing.T) {

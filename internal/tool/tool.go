@@ -27,6 +27,9 @@ type Env struct {
 	Caller  turn.Caller
 	Asker   turn.Asker // nil when nobody can be asked
 	Shell   *shell.Shell
+	Yolo    bool            // the caller has switched approvals off
+	Granted map[string]bool // what the caller has approved for the whole session
+	Notice  func(string)    // tells the caller something; not for use in Call.Run
 	// Hidden tells a tool that walks a tree which resolved paths to leave out. It is called
 	// concurrently; nil hides nothing.
 	Hidden func(path string) bool

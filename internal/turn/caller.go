@@ -20,7 +20,7 @@ type Caller struct {
 // Asker puts a question to the caller. A nil Asker means that nobody is there.
 // Both methods return the context's error if it ends before the answer.
 type Asker interface {
-	Approve(ctx context.Context, request Approval) (Decision, error)
+	Approve(ctx context.Context, request Approval) (Answer, error)
 	Clarify(ctx context.Context, question string, choices []string) (string, error)
 }
 
@@ -28,8 +28,15 @@ type Asker interface {
 type Approval struct {
 	Action   string // the command, or "write PATH"
 	Host     string
+	Dir      string // where a command would run
 	Reason   string
 	OnceOnly bool // the answer cannot be remembered, so offer only Once and Deny
+}
+
+// Answer is a decision, and the id of the person who made it.
+type Answer struct {
+	Decision Decision
+	By       string
 }
 
 // Decision answers an Approval. The zero value denies.
@@ -38,6 +45,6 @@ type Decision int
 const (
 	Deny Decision = iota
 	Once
-	ForSession
-	Always
+	ForSession // whatever meets the same rules on this host, until the conversation closes
+	Always     // this very action on this host
 )

@@ -21,18 +21,19 @@ func known() *Masker {
 
 func TestSecretsAreHidden(t *testing.T) {
 	for text, want := range map[string]string{
-		"a correct horse battery b":                        "a * b",
-		`p"w\d&1234 p%22w%5Cd%261234 p\"w\\d&1234`:         "* * *",
-		"是口令口令口令。":                                         "是*。",
-		"KEY=sk-" + random + ";":                           "KEY=*;",
-		"密钥ghp_" + random + "。":                            "密钥*。",
-		"AKIA" + "IOSFODNN7EXAMPLE":                        "*",
-		"Authorization: Bearer " + random + ".a/b= x":      "Authorization: Bearer * x",
-		"/bot123456789:AA" + random + "z/getMe":            "/bot123456789:*/getMe",
-		"eyJ" + random + ".eyJ" + random + "." + random:    "*",
-		"postgres://app:s3cr@t-pass@db:5432/x":             "postgres://app:*@db:5432/x",
-		pem + " after":                                     "-----BEGIN OPENSSH PRIVATE KEY-----\n*\n-----END OPENSSH PRIVATE KEY----- after",
-		"1|-----BEGIN " + "PRIVATE KEY-----\n2|" + keyLine: "1|-----BEGIN PRIVATE KEY-----\n2|*",
+		"a correct horse battery b":                                         "a * b",
+		`p"w\d&1234 p%22w%5Cd%261234 p\"w\\d&1234`:                          "* * *",
+		"是口令口令口令。":                                                          "是*。",
+		"KEY=sk-" + random + ";":                                            "KEY=*;",
+		"密钥ghp_" + random + "。":                                             "密钥*。",
+		"AKIA" + "IOSFODNN7EXAMPLE":                                         "*",
+		"Authorization: Bearer " + random + ".a/b= x":                       "Authorization: Bearer * x",
+		"/bot123456789:AA" + random + "z/getMe":                             "/bot123456789:*/getMe",
+		"eyJ" + random + ".eyJ" + random + "." + random:                     "*",
+		"postgres://app:s3cr@t-pass@db:5432/x":                              "postgres://app:*@db:5432/x",
+		pem + " after":                                                      "-----BEGIN OPENSSH PRIVATE KEY-----\n*\n-----END OPENSSH PRIVATE KEY----- after",
+		"-----BEGIN " + "PRIVATE KEY----- " + keyLine + "\nhalt\n-----END ": "-----BEGIN PRIVATE KEY----- *\nhalt\n-----END ",
+		"1|-----BEGIN " + "PRIVATE KEY-----\n2|" + keyLine:                  "1|-----BEGIN PRIVATE KEY-----\n2|*",
 	} {
 		if got := strings.ReplaceAll(known().Mask(text), Placeholder, "*"); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)

@@ -16,6 +16,8 @@ const (
 	pemBegin = "-----BEGIN "
 	pemEnd   = "-----END "
 	maxPEM   = 16 << 10
+
+	base64Alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 )
 
 func findShapes(text string) []span {
@@ -96,7 +98,7 @@ func isBotToken(before, token string) bool {
 func findURLPasswords(text string) (spans []span) {
 	for at := range occurrences(text, "://") {
 		start := at + len("://")
-		authority := text[start:skip(text, start, ":@.~%!*+=&^$#")]
+		authority := text[start:skip(text, start, ":@.~%!*+=^$#")]
 		userinfo := authority[:max(0, strings.LastIndexByte(authority, '@'))]
 		user, password, _ := strings.Cut(userinfo, ":")
 		if len(password) >= minPassword && password[0] != '$' && !strings.EqualFold(password, "password") {
@@ -115,24 +117,23 @@ func findPrivateKeys(text string) (spans []span) {
 			continue
 		}
 		offset := at + len(pemBegin) + len(label) + len("-----")
-		body, after, _ := strings.Cut(body, "-----")
-		closed := strings.HasPrefix(after, "END ")
 		var key span
-		for i := 0; i < len(body) && (closed || i-key.end < 200); i++ {
-			end := skip(body, i, "+/=")
-			if end-i >= 40 && key.end == 0 {
-				key.start = i
-			}
-			if end-i >= 40 {
+		for i := 0; i < len(body) && i-key.end < 200 && !strings.HasPrefix(body[i:], "-----"); i++ {
+			end := i + len(body[i:]) - len(strings.TrimLeft(body[i:], base64Alphabet))
+			word := body[i:end]
+			// Only line breaks and line numbers may lie between the words of a key, so that
+			// no command can be hidden from the person who approves it.
+			follows := key.end > 0 && strings.Trim(body[key.end:i], " \t\r\n0123456789|") == ""
+			isLast := strings.HasPrefix(strings.TrimLeft(body[end:], " \t\r\n0123456789|"), pemEnd) && len(word)%4 == 0 && word != strings.ToLower(word)
+			switch {
+			case follows && (len(word) >= 40 || isLast):
 				key.end = end
+				spans[len(spans)-1].end = offset + end
+			case len(word) >= 40:
+				key = span{i, end}
+				spans = append(spans, span{offset + i, offset + end})
 			}
-			i = end
-		}
-		if key.end > 0 && closed {
-			key.end = len(strings.TrimRight(body, " \r\n"))
-		}
-		if key.end > 0 {
-			spans = append(spans, span{offset + key.start, offset + key.end})
+			i = max(i, end-1)
 		}
 	}
 	return spans

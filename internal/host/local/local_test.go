@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"hermes/internal/host/hosttest"
 	"hermes/internal/host/local"
 	"hermes/internal/host/shell"
+	"hermes/internal/realtest"
 )
 
 func scratch(t testing.TB) string {
@@ -23,17 +23,9 @@ func scratch(t testing.TB) string {
 	return dir
 }
 
-func need(t *testing.T, program string) string {
-	path, err := exec.LookPath(program)
-	if err != nil {
-		t.Skipf("%s is not installed", program)
-	}
-	return path
-}
-
 func TestWithBash(t *testing.T) {
 	t.Parallel()
-	need(t, "bash")
+	realtest.Program(t, "bash")
 	hosttest.Run(t, func(t *testing.T) (host.Host, string) {
 		return local.New([]string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"}), scratch(t)
 	})
@@ -59,7 +51,7 @@ func TestWithoutBash(t *testing.T) {
 			t.Parallel()
 			bin := t.TempDir()
 			link := func(name, program string) {
-				if err := os.Symlink(need(t, program), filepath.Join(bin, name)); err != nil {
+				if err := os.Symlink(realtest.Program(t, program), filepath.Join(bin, name)); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -66,6 +66,8 @@ func Resolve(cfg *config.Config, choice Choice) (llm.Endpoint, error) {
 			return llm.Endpoint{}, fmt.Errorf("%w: model.api_key does not say whose key it is. Run:\n\n  hermes config set model.provider NAME", ErrNotConfigured)
 		}
 		s.APIKey, s.keyName = settings.APIKey, "model.api_key"
+	} else if s.Name == "custom" && s.APIKey == "" && s.KeyEnv == "" && normal(settings.Provider) == "custom" && cfg.Var("OPENAI_API_KEY") != "" {
+		s.APIKey, s.keyName = cfg.Var("OPENAI_API_KEY"), "OPENAI_API_KEY" // the documented key of this provider
 	}
 	s.Model = cmp.Or(choice.Model, model, s.Model)
 	s.APIMode, s.Proxy = cmp.Or(settings.APIMode, s.APIMode), cmp.Or(settings.Proxy, s.Proxy)

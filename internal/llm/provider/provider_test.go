@@ -61,6 +61,7 @@ func TestResolve(t *testing.T) {
 		{model: model{Provider: "custom:my box"}, want: "custom:my-box m http://box/v1 chat_completions key=box"},
 		{model: model{Provider: "custom", BaseURL: "http://box/v1/"}, want: "custom:my-box m http://box/v1 chat_completions key=box"},
 		{model: model{BaseURL: relay, APIKey: "own", APIMode: "codex_responses"}, want: "custom m " + relay + " codex_responses key=own"},
+		{model: model{Provider: "custom", BaseURL: relay}, want: "custom m " + relay + " chat_completions key=oa"},
 		// No key strays to a server that it was not set for.
 		{model: model{BaseURL: relay + "/chat/completions"}, want: "custom m " + relay + " chat_completions key="},
 		{model: model{BaseURL: "https://openrouter.ai.example/api/v1"}, want: "custom m https://openrouter.ai.example/api/v1 chat_completions key="},

@@ -37,9 +37,9 @@ func (q Query) Filter(now time.Time) (Filter, error) {
 		f.level = &level
 	}
 	if q.Since != "" {
-		since, ok := parseSince(strings.TrimSpace(q.Since), now)
-		if !ok {
-			return f, errors.New(`--since takes an age such as 30m, 2h or 1d, or a time such as "2026-06-01 12:00"`)
+		since, err := ParseTime(q.Since, now)
+		if err != nil {
+			return f, fmt.Errorf("--since %w", err)
 		}
 		f.since = since.Format(timeLayout)
 	}
@@ -55,6 +55,14 @@ func (q Query) Filter(now time.Time) (Filter, error) {
 	return f, nil
 }
 
+// ParseTime reads an age, or a local date and time. Blank gives the zero time.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	if when, ok := parseSince(strings.TrimSpace(text), now); ok || text == "" {
+		return when, nil
+	}
+	return time.Time{}, errors.New(`takes an age such as 30m, 2h or 1d, or a time such as "2026-06-01 12:00"`)
+}
+
 func parseSince(text string, now time.Time) (time.Time, bool) {
 	if count, ok := strings.CutSuffix(strings.ToLower(text), "d"); ok {
 		days, err := strconv.ParseUint(count, 10, 16)
@@ -68,7 +76,7 @@ func parseSince(text string, now time.Time) (time.Time, bool) {
 			return at, true
 		}
 	}
-	return now, false
+	return time.Time{}, false
 }
 
 // judge tells whether line starts a record, and if so whether its time and level pass.

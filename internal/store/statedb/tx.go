@@ -51,6 +51,9 @@ func (tx *Tx) Exec(statement string, args ...any) int {
 	return int(tx.db.conn.Changes())
 }
 
+// LastID is the row id of the last insert.
+func (tx *Tx) LastID() int64 { return tx.db.conn.LastInsertRowID() }
+
 // Text returns the first column of a query's first row, or "" if there is none.
 func (tx *Tx) Text(query string, args ...any) string {
 	for row := range tx.Rows(query, args...) {

@@ -13,16 +13,20 @@ import (
 // terminalAsker puts questions to the person at the terminal.
 type terminalAsker struct{ *app }
 
-func (t terminalAsker) Approve(ctx context.Context, request turn.Approval) (turn.Decision, error) {
-	choices := "[o]nce, this [s]ession, [a]lways, or [d]eny"
+func (t terminalAsker) Approve(ctx context.Context, request turn.Approval) (turn.Answer, error) {
+	choices := "[o]nce, its kind for this [s]ession, this very one [a]lways, or [d]eny"
 	if request.OnceOnly {
 		choices = "[o]nce or [d]eny"
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		choices += fmt.Sprintf(" (denied in %s)", time.Until(deadline).Round(time.Second))
 	}
+	place := request.Host
+	if request.Dir != "" {
+		place += ", in " + request.Dir
+	}
 	answer, err := t.ask(ctx, fmt.Sprintf("\nApproval needed on host %s\n  | %s\nReason: %s\nAllow %s? ",
-		visible(request.Host), strings.ReplaceAll(visible(request.Action), "\n", "\n  | "), clip(request.Reason, 1000), choices))
+		clip(visible(place), 1000), strings.ReplaceAll(visible(request.Action), "\n", "\n  | "), clip(request.Reason, 1000), choices))
 	decision := turn.Deny
 	switch strings.ToLower(answer) {
 	case "o", "once", "y", "yes":
@@ -32,7 +36,7 @@ func (t terminalAsker) Approve(ctx context.Context, request turn.Approval) (turn
 	case "a", "always":
 		decision = turn.Always
 	}
-	return decision, err
+	return turn.Answer{Decision: decision, By: localCaller().ID}, err
 }
 
 func (t terminalAsker) Clarify(ctx context.Context, question string, choices []string) (string, error) {

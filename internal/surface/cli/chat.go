@@ -7,12 +7,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"os/user"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"hermes/internal/agent"
+	"hermes/internal/config"
 	"hermes/internal/llm/provider"
 	"hermes/internal/profile"
 	"hermes/internal/turn"
@@ -29,6 +32,7 @@ type chatFlags struct {
 	resume, carryOn  string
 	images           []string
 	quiet, jsonLines bool
+	yolo             bool
 	overrides        profile.Overrides
 	opening          profile.Opening
 }
@@ -61,6 +65,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.StringVar(&f.opening.Source, "source", "", "store a new session under this source; \"tool\" hides it from lists")
 	flags.BoolVar(&f.opening.NoRules, "ignore-rules", false, "leave out SOUL.md and the context files")
 	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path`")
+	flags.BoolVar(&f.yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
 	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
 	command.MarkFlagsMutuallyExclusive("resume", "continue")
@@ -106,7 +111,10 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 		out.notice(notice)
 	}
 
-	input := agent.Input{Caller: turn.Caller{Surface: surface, Role: turn.Admin}}
+	input := agent.Input{Caller: localCaller(), Yolo: f.yolo || config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE"))}
+	if input.Yolo {
+		out.progress("YOLO: risky actions run without asking")
+	}
 	if isTerminal(a.stdin) && isTerminal(a.stderr) {
 		input.Asker = terminalAsker{a}
 	}
@@ -122,10 +130,19 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	return runTurn(ctx, conversation, input, out)
 }
 
+// localCaller is whoever runs this process.
+func localCaller() turn.Caller {
+	caller := turn.Caller{ID: "uid " + strconv.Itoa(os.Getuid()), Surface: surface, Role: turn.Admin}
+	if account, err := user.Current(); err == nil {
+		caller.ID = account.Username
+	}
+	return caller
+}
+
 func (a *app) converse(p *profile.Profile, f chatFlags) (_ *agent.Conversation, notices []string, err error) {
 	opening := f.opening
 	opening.Surface = surface
-	opening.NoRules = opening.NoRules || a.switchedOn("HERMES_IGNORE_RULES")
+	opening.NoRules = opening.NoRules || config.SwitchedOn(p.Config.Var("HERMES_IGNORE_RULES"))
 	if opening.Dir, err = os.Getwd(); err != nil {
 		return nil, nil, fmt.Errorf("the current directory is gone: %w", err)
 	}

@@ -64,9 +64,11 @@ func (a *app) rootCommand() *cobra.Command {
 	root.Flags().BoolP("version", "V", false, "print the version and commit")
 	root.PersistentFlags().StringVarP(&a.profileFlag, "profile", "p", "", "use this profile")
 	root.PersistentFlags().BoolVar(&a.ignoreUserConfig, "ignore-user-config", false, "use the defaults instead of config.yaml")
+	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles) // the flag exists
 	root.AddCommand(
 		a.chatCommand("chat", "query", "q"),
 		a.sessionsCommand(),
+		a.auditCommand(),
 		a.configCommand(),
 		a.profileCommand(),
 		a.logsCommand(),
@@ -128,15 +130,10 @@ func (a *app) config() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.ignoreUserConfig || a.switchedOn("HERMES_IGNORE_USER_CONFIG") {
+	if a.ignoreUserConfig || config.SwitchedOn(a.env["HERMES_IGNORE_USER_CONFIG"]) {
 		return config.LoadDefaults(home, a.env)
 	}
 	return config.Load(home, a.env)
-}
-
-// switchedOn reads a variable that is the twin of a flag.
-func (a *app) switchedOn(name string) bool {
-	return slices.Contains([]string{"1", "true", "True", "TRUE", "yes", "on"}, a.env[name])
 }
 
 func (a *app) isCommand(name string) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"hermes/internal/config"
 	"hermes/internal/profile"
 	"hermes/internal/store/session"
 )
@@ -86,15 +87,19 @@ func (a *app) sessionsCommand() *cobra.Command {
 }
 
 func (a *app) withSessions(use func(*session.Store) error) error {
+	return a.withStores(func(stores *profile.Stores) error { return use(stores.Sessions) })
+}
+
+func (a *app) withStores(use func(*profile.Stores) error) error {
 	home, err := a.home()
 	if err != nil {
 		return err
 	}
-	sessions, db, err := profile.OpenSessions(home)
+	stores, err := profile.OpenStores(home, config.Audit{})
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(sessions), db.Close())
+	return errors.Join(use(stores), stores.Close())
 }
 
 func (a *app) completeSessions(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {

@@ -1,0 +1,36 @@
+package profile
+
+import (
+	"errors"
+
+	"hermes/internal/config"
+	"hermes/internal/store/audit"
+	"hermes/internal/store/session"
+	"hermes/internal/store/statedb"
+)
+
+// Stores is what a profile keeps in state.db. Reading it needs no working config.
+type Stores struct {
+	DB       *statedb.DB
+	Sessions *session.Store
+	Audit    *audit.Log
+}
+
+// OpenStores opens a home's state.db. With zero settings, nothing expires.
+func OpenStores(home config.Home, settings config.Audit) (*Stores, error) {
+	db, err := statedb.Open(home.Path("state.db"))
+	if err != nil {
+		return nil, err
+	}
+	s := &Stores{DB: db}
+	if s.Sessions, err = session.Open(db); err == nil {
+		s.Audit, err = audit.Open(db, settings.RetentionDays)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+// Close closes the database.
+func (s *Stores) Close() error { return s.DB.Close() }
