@@ -39,9 +39,10 @@ type Conversation struct {
 	Source   string
 	Tools    tool.Set
 	Host     host.Host
-	Dir      string   // where the shell starts
-	ShellEnv []string // NAME=value
-	NoRules  bool     // leave out SOUL.md and the context files
+	Release  func() error // frees what Host holds for this conversation
+	Dir      string       // where the shell starts
+	ShellEnv []string     // NAME=value
+	NoRules  bool         // leave out SOUL.md and the context files
 
 	shell    *shell.Shell
 	savedDir string
@@ -76,7 +77,7 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 	emit = maskEvents(c.Masker, emit)
 	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
 	reply, err := r.take(ctx, input)
-	err = c.Masker.Error(err)
+	err = c.Masker.Error(errors.Join(err, c.Sessions.Flush()))
 	if c.Sessions.IndexDamaged() {
 		r.notice("the search index is damaged; messages are still saved, and `hermes sessions repair` rebuilds it")
 	}
@@ -177,5 +178,5 @@ func (c *Conversation) Close(reason string) error {
 	if c.shell == nil {
 		return nil // no turn began
 	}
-	return errors.Join(c.shell.Close(), c.Sessions.End(c.ID, reason))
+	return errors.Join(c.shell.Close(), c.Release(), c.Sessions.End(c.ID, reason))
 }

@@ -22,7 +22,8 @@ func (p *Profile) openModels(choice provider.Choice) error {
 // router returns the metered path to an endpoint.
 func (p *Profile) router(endpoint llm.Endpoint) *route.Router {
 	router := route.New(endpoint, p.Config.Agent.APIMaxRetries, func(call route.Metered) error {
-		return p.Sessions.AddUsage(call.Session, call.Usage)
+		p.Sessions.AddUsage(call.Session, call.Usage)
+		return nil
 	})
 	p.closers = append(p.closers, func() error {
 		router.Close()

@@ -61,7 +61,8 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 		for _, p := range running {
 			<-p.done
 			g.finish(env, p)
-			if err := errors.Join(commit(p.Outcome), g.Audit.Save(&p.entry)); err != nil {
+			g.Audit.End(p.entry)
+			if err := commit(p.Outcome); err != nil {
 				return err
 			}
 			emit(turn.Event{Kind: turn.EventToolEnd, Tool: p.event()})
@@ -86,7 +87,7 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 		}
 		// What changes anything is on record before it starts, in case we never see it end.
 		if alone && p.err == nil {
-			if err := g.Audit.Save(&p.entry); err != nil {
+			if err := g.Audit.Begin(&p.entry); err != nil {
 				return err
 			}
 		}

@@ -62,19 +62,31 @@ func Open(db *statedb.DB, retentionDays int) (*Log, error) {
 	return &Log{db: db, retention: time.Duration(min(retentionDays, century)) * 24 * time.Hour}, err
 }
 
-// Save stores a new entry and gives it its ID, or updates the outcome of one that has an ID.
-func (l *Log) Save(e *Entry) error {
+// Begin commits the entry of a call that is about to run, and gives it its ID.
+func (l *Log) Begin(e *Entry) error {
 	return l.db.Write(func(tx *statedb.Tx) error {
-		if e.ID != 0 {
-			tx.Exec(`UPDATE go_audit SET outcome = ? WHERE id = ?`, clip(e.Outcome), e.ID)
-			return nil
-		}
-		l.sweep(tx, e.Time)
-		tx.Exec(`INSERT INTO go_audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-			e.Time, e.User, e.Surface, e.Session, e.Host, clip(e.Tool), clip(e.Action), string(e.Verdict), e.Rule, e.DecidedBy, clip(e.Outcome))
-		e.ID = tx.LastID()
+		e.ID = l.insert(tx, *e)
 		return nil
 	})
+}
+
+// End records a call's outcome, whether or not it was begun. That is part of the database's
+// next commit, which is that of the call's result.
+func (l *Log) End(e Entry) {
+	l.db.Queue(func(tx *statedb.Tx) {
+		if e.ID == 0 {
+			l.insert(tx, e)
+		} else {
+			tx.Exec(`UPDATE go_audit SET outcome = ? WHERE id = ?`, clip(e.Outcome), e.ID)
+		}
+	})
+}
+
+func (l *Log) insert(tx *statedb.Tx, e Entry) (id int64) {
+	l.sweep(tx, e.Time)
+	tx.Exec(`INSERT INTO go_audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		e.Time, e.User, e.Surface, e.Session, e.Host, clip(e.Tool), clip(e.Action), string(e.Verdict), e.Rule, e.DecidedBy, clip(e.Outcome))
+	return tx.LastID()
 }
 
 func clip(text string) string {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,6 +31,7 @@ type DB struct {
 	mu         sync.Mutex
 	conn       *sqlite3.Conn
 	statements map[string]*sqlite3.Stmt
+	queued     []func(*Tx)
 }
 
 // Open opens the database at path, and creates it if it is missing or empty.
@@ -88,24 +90,41 @@ func (db *DB) Path() string { return db.path }
 
 // Close flushes the log into the database, if no other process has it open.
 func (db *DB) Close() error {
+	flushErr := db.Flush()
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for _, statement := range db.statements {
 		_ = statement.Close() // repeats the statement's last error, which was reported then
 	}
 	clear(db.statements)
-	return db.explain(db.conn.Close())
+	return errors.Join(flushErr, db.explain(db.conn.Close()))
 }
 
-// Read runs fn on one snapshot.
+// Read runs fn on one snapshot, in which queued changes have been made.
 func (db *DB) Read(fn func(*Tx) error) error { return db.transact("BEGIN", fn) }
 
 // Write runs fn and commits, or changes nothing.
-func (db *DB) Write(fn func(*Tx) error) error { return db.transact("BEGIN IMMEDIATE", fn) }
+func (db *DB) Write(fn func(*Tx) error) error { return db.transact(beginWrite, fn) }
+
+// Queue makes a change part of the next transaction. It is for a record that belongs with a
+// commit which is about to follow, since each commit costs more than its statements.
+func (db *DB) Queue(change func(*Tx)) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.queued = append(db.queued, change)
+}
+
+// Flush commits what is queued.
+func (db *DB) Flush() error { return db.Read(func(*Tx) error { return nil }) }
+
+const beginWrite = "BEGIN IMMEDIATE"
 
 func (db *DB) transact(begin string, fn func(*Tx) error) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	if len(db.queued) > 0 {
+		begin = beginWrite
+	}
 	tx := &Tx{db: db}
 	if tx.Exec(begin); tx.err != nil {
 		return db.explain(tx.err)
@@ -115,11 +134,19 @@ func (db *DB) transact(begin string, fn func(*Tx) error) error {
 			_ = db.conn.Exec("ROLLBACK") // the error that led here is the one to report
 		}
 	}()
+	for i, change := range db.queued {
+		if change(tx); tx.err != nil {
+			db.queued = slices.Delete(db.queued, i, i+1) // or it would fail every later transaction too
+			return db.explain(tx.err)
+		}
+	}
 	// A failed statement is the cause of whatever fn then made of its missing rows.
 	if err := fn(tx); tx.err == nil && err != nil {
 		return err
 	}
-	tx.Exec("COMMIT")
+	if tx.Exec("COMMIT"); tx.err == nil {
+		db.queued = nil
+	}
 	return db.explain(tx.err)
 }
 
