@@ -67,11 +67,12 @@ const continues = `child.parent_session_id = parent.id AND parent.end_reason = '
 	AND child.started_at >= coalesce(parent.ended_at, 0)
 	AND coalesce(child.model_config, '') NOT GLOB '*_delegate_from*' AND coalesce(child.model_config, '') NOT GLOB '*_branched_from*'`
 
-// isSubAgent holds when the session "s" is marked as one, or has a parent for no other known reason.
-const isSubAgent = `(coalesce(s.model_config, '') GLOB '*_delegate_from*' OR s.parent_session_id IS NOT NULL
-	AND coalesce(s.model_config, '') NOT GLOB '*_branched_from*' AND coalesce(s.model_config, '') NOT GLOB '*_reset_from*'
+// isSubAgent holds when the session "s" has a parent, and is marked as one or has it for no other known
+// reason. The mark alone proves nothing: an upgrade of upstream puts it on ordinary one-shot sessions.
+const isSubAgent = `(s.parent_session_id IS NOT NULL AND (coalesce(s.model_config, '') GLOB '*_delegate_from*'
+	OR coalesce(s.model_config, '') NOT GLOB '*_branched_from*' AND coalesce(s.model_config, '') NOT GLOB '*_reset_from*'
 	AND NOT EXISTS (SELECT 1 FROM sessions p WHERE p.id = s.parent_session_id
-		AND p.end_reason IN ('compression', 'branched') AND s.started_at >= coalesce(p.ended_at, 0)))`
+		AND p.end_reason IN ('compression', 'branched') AND s.started_at >= coalesce(p.ended_at, 0))))`
 
 // isConversation holds when the session "s" is the newest part of a conversation that someone had.
 const isConversation = `NOT ` + isSubAgent + `

@@ -81,6 +81,7 @@ func TestUpstreamLineagesAndRows(t *testing.T) {
 		ALTER TABLE messages ADD COLUMN compacted INTEGER NOT NULL DEFAULT 0;
 		INSERT INTO sessions (id, source, title, parent_session_id, started_at, ended_at, end_reason, model_config) VALUES
 			('one', 'cli', 'Backups', NULL, 1, 10, 'compression', NULL),
+			('mismarked', 'cli', NULL, NULL, 0, NULL, NULL, '{"_delegate_from":"__orphaned__"}'),
 			('helper', 'cli', NULL, 'one', 5, 6, NULL, NULL),
 			('two', 'cli', 'Backups #2', 'one', 10, 30, 'cli_close', NULL),
 			('branch', 'cli', NULL, 'two', 20, NULL, NULL, '{"_branched_from":"two"}');
@@ -105,7 +106,7 @@ func TestUpstreamLineagesAndRows(t *testing.T) {
 		}
 		return ids
 	}
-	if got := fmt.Sprint(listed()); got != "[branch two]" {
+	if got := fmt.Sprint(listed()); got != "[branch two mismarked]" {
 		t.Errorf("listed %s", got)
 	}
 	if messages, _ := s.Messages("two"); len(messages) != 1 || messages[0].Calls[0].Name != "terminal" {
@@ -118,7 +119,7 @@ func TestUpstreamLineagesAndRows(t *testing.T) {
 		t.Errorf("upstream's version became %s", version)
 	}
 	check(t, s.Delete("two"))
-	if got := fmt.Sprint(listed()); got != "[branch]" {
+	if got := fmt.Sprint(listed()); got != "[branch mismarked]" {
 		t.Errorf("after the delete, listed %s", got)
 	}
 }

@@ -23,8 +23,7 @@ import (
 
 const (
 	surface = "cli"
-	// latest is the value of a bare -c. No title can be a space.
-	latest = " "
+	latest  = "latest" // the value of a bare -c
 )
 
 type chatFlags struct {
