@@ -33,26 +33,21 @@ func blocked(rule string, refusal error) Ruling {
 	return Ruling{Verdict: audit.Blocked, Rule: rule, Refusal: refusal}
 }
 
-// hides keeps a search out of the files that read_file would refuse or ask about.
-func (g *Gate) hides(env *Env, path string) bool {
-	return g.Own().Forbids(path) != "" || g.Approver.Guards(env, path)
-}
-
 // admit applies the limits that hold for everyone, and then the approver.
-func (g *Gate) admit(ctx context.Context, env *Env, p *passage) Ruling {
+func (g *Gate) admit(ctx context.Context, p *passage) Ruling {
 	effects := p.prepared.Effects
 	for _, effect := range effects {
-		if effect.Kind == Execute || effect.Kind == Change {
+		if !effect.OnFile() {
 			continue
 		}
 		if why := g.Own().Forbids(effect.Target); why != "" {
 			return blocked("own-files", fmt.Errorf("refused: file tools never open %s, because %s", effect.Target, why))
 		}
 	}
-	writes := slices.ContainsFunc(effects, func(e Effect) bool { return e.Kind == Write || e.Kind == Execute })
+	writes := slices.ContainsFunc(effects, func(e Effect) bool { return e.Kind == Write || e.Kind == Execute || e.Kind == Script })
 	if writes && strings.Contains(p.Call.Arguments, secret.Placeholder) {
 		return blocked("masked-text", errors.New("refused: the call holds the placeholder of a hidden secret, which would be "+
 			"written in place of the real value; change only the lines around it, or have a command copy the value without showing it"))
 	}
-	return g.Approver.Decide(ctx, env, effects)
+	return g.Approver.Decide(ctx, p.env, effects)
 }

@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,18 +30,20 @@ type Gate struct {
 
 // Outcome is what came of one call. Its Summary, Result and Failure are masked.
 type Outcome struct {
-	Call    turn.ToolCall // unwrapped, if it came through tool_call
-	Summary string
-	Effects []Effect // what it did; none if it was stopped before it ran
-	Result  string   // JSON, for the model
-	Failure string   // "" on success
-	Verdict audit.Verdict
-	Halt    bool // the turn must end here
+	Call      turn.ToolCall // unwrapped, if it came through tool_call
+	Summary   string
+	Effects   []Effect // what it did; none if it was stopped before it ran
+	Result    string   // JSON, for the model
+	Failure   string   // "" on success
+	Verdict   audit.Verdict
+	Elsewhere bool // it was for a named host
+	Halt      bool // the turn must end here
 }
 
 // passage is a call on its way through the gate.
 type passage struct {
 	Outcome
+	env      *Env
 	prepared Call
 	entry    audit.Entry
 	value    any
@@ -55,15 +58,18 @@ type passage struct {
 func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCall, emit turn.Emit, commit func(Outcome) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	env.Hidden = func(path string) bool { return g.hides(env, path) }
+	env.gate, env.tools, env.emit, env.Hidden = g, tools, emit, env.hides
 	var running []*passage
 	drain := func() error {
 		for _, p := range running {
 			<-p.done
-			g.finish(env, p)
+			g.finish(p)
 			g.Audit.End(p.entry)
 			if err := commit(p.Outcome); err != nil {
 				return err
+			}
+			if p.Halt {
+				cancel()
 			}
 			emit(turn.Event{Kind: turn.EventToolEnd, Tool: p.event()})
 		}
@@ -80,19 +86,19 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 		}
 		emit(turn.Event{Kind: turn.EventToolStart, Tool: p.event()})
 		if p.err == nil {
-			p.rule(g.admit(ctx, env, p))
-		}
-		if p.Halt {
-			cancel()
+			p.rule(g.admit(ctx, p))
 		}
 		// What changes anything is on record before it starts, in case we never see it end.
 		if alone && p.err == nil {
 			if err := g.Audit.Begin(&p.entry); err != nil {
 				return err
 			}
+			if env.Checkpoint != nil {
+				env.Checkpoint(ctx, p.env, p.prepared.Effects)
+			}
 		}
 		running = append(running, p)
-		if !alone && len(calls) > 1 {
+		if !alone && len(calls) > 1 && p.err == nil {
 			go p.run(ctx)
 			continue
 		}
@@ -113,9 +119,11 @@ func (g *Gate) prepare(ctx context.Context, env *Env, tools Set, call turn.ToolC
 	} else {
 		p.contain(func() { p.prepared, p.err = tools.prepare(ctx, env, p.Call) })
 	}
+	p.env = cmp.Or(p.prepared.env, env)
+	p.Elsewhere = p.env != env
 	p.Call.Name, p.Summary = g.Masker.Mask(p.Call.Name), g.Masker.Mask(p.prepared.Summary)
 	p.entry = audit.Entry{
-		Time: time.Now(), User: env.Caller.ID, Surface: env.Caller.Surface, Session: env.Session, Host: env.Shell.Host().Name(),
+		Time: time.Now(), User: env.Caller.ID, Surface: env.Caller.Surface, Session: env.Session, Host: p.env.Shell.Host().Name(),
 		Tool: p.Call.Name, Action: p.Summary, Verdict: audit.Invalid, Outcome: audit.Started,
 	}
 	if p.err != nil {
@@ -125,7 +133,7 @@ func (g *Gate) prepare(ctx context.Context, env *Env, tools Set, call turn.ToolC
 }
 
 func (p *passage) rule(ruling Ruling) {
-	p.err, p.Halt = ruling.Refusal, errors.Is(ruling.Refusal, ErrUnanswered)
+	p.err = ruling.Refusal
 	p.entry.Verdict, p.entry.Rule, p.entry.DecidedBy = ruling.Verdict, ruling.Rule, ruling.By
 }
 
@@ -161,7 +169,7 @@ type errorResult struct {
 }
 
 // finish turns what a call returned into what may leave the gate.
-func (g *Gate) finish(env *Env, p *passage) {
+func (g *Gate) finish(p *passage) {
 	if p.err != nil {
 		p.Failure = p.err.Error()
 		p.value = errorResult{p.Failure}
@@ -173,7 +181,7 @@ func (g *Gate) finish(env *Env, p *passage) {
 	if errors.Is(p.err, ErrOff) {
 		p.entry.Verdict, p.entry.Rule = audit.Blocked, "toolset-off"
 	}
-	p.Verdict = p.entry.Verdict
+	p.Verdict, p.Halt = p.entry.Verdict, errors.Is(p.err, ErrUnanswered)
 
 	// Arguments and output stay out of the log: they are in the session.
 	status := "ok"
@@ -183,7 +191,7 @@ func (g *Gate) finish(env *Env, p *passage) {
 		status = "failed"
 	}
 	p.entry.Outcome = strings.TrimSuffix(status+": "+strings.TrimPrefix(p.Failure, status+": "), ": ")
-	g.Log.Info("TOOL_CALL", "session", env.Session, "logger", "tools", "tool", p.Call.Name, "call", p.Call.ID,
+	g.Log.Info("TOOL_CALL", "session", p.env.Session, "logger", "tools", "tool", p.Call.Name, "call", p.Call.ID,
 		"verdict", p.Verdict, "status", status, "ms", p.took.Milliseconds(), "bytes", len(p.Result))
 }
 
@@ -204,7 +212,12 @@ func bound(result string, limit int) string {
 }
 
 func (p *passage) event() *turn.ToolEvent {
+	var host string
+	if p.Elsewhere {
+		host = p.entry.Host
+	}
 	return &turn.ToolEvent{
+		Host:   host,
 		CallID: p.Call.ID, Name: p.Call.Name, Summary: p.Summary,
 		Result: p.Result, Failure: p.Failure, Millis: p.took.Milliseconds(),
 	}

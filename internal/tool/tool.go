@@ -4,6 +4,7 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"hermes/internal/host/shell"
 	"hermes/internal/turn"
@@ -29,10 +30,39 @@ type Env struct {
 	Shell   *shell.Shell
 	Yolo    bool            // the caller has switched approvals off
 	Granted map[string]bool // what the caller has approved for the whole session
-	Notice  func(string)    // tells the caller something; not for use in Call.Run
-	// Hidden tells a tool that walks a tree which resolved paths to leave out. It is called
-	// concurrently; nil hides nothing.
+	Notice  func(string)    // tells the caller something; not for a call that only reads
+	// Hidden tells a tool that walks a tree which resolved paths to leave out. The gate sets it.
+	// It is called concurrently; nil hides nothing.
 	Hidden func(path string) bool
+	// NamedShell returns the conversation's shell on one of terminal.hosts.
+	NamedShell func(ctx context.Context, host string) (*shell.Shell, error)
+	// Checkpoint, if set, saves what effects are about to change on Shell's host.
+	Checkpoint func(ctx context.Context, env *Env, effects []Effect)
+
+	gate  *Gate
+	tools Set
+	emit  turn.Emit
+}
+
+// hides keeps a search out of the files that read_file would refuse or ask about.
+func (e *Env) hides(path string) bool {
+	return e.gate.Own().Forbids(path) != "" || e.gate.Approver.Guards(e, path)
+}
+
+// Tools is the set that the call came from.
+func (e *Env) Tools() Set { return e.tools }
+
+// Invoke takes a call that a script makes through the gate, as if the model had made it. It is
+// for the Run of a call that has more than Read effects, one at a time.
+func (e *Env) Invoke(ctx context.Context, call turn.ToolCall) (outcome Outcome, err error) {
+	err = e.gate.Run(ctx, e, e.tools, []turn.ToolCall{call}, e.emit, func(o Outcome) error {
+		outcome = o
+		return e.gate.Audit.Flush()
+	})
+	if outcome.Halt {
+		err = errors.Join(err, ErrUnanswered)
+	}
+	return outcome, err
 }
 
 // Call is a prepared call that has changed nothing yet. The gate judges its Effects, so Run
@@ -42,6 +72,8 @@ type Call struct {
 	Effects []Effect
 	// Run returns a value to encode as JSON. A result may implement Failer.
 	Run func(ctx context.Context) (any, error)
+
+	env *Env // set when the call is for a named host
 }
 
 // Failer is a result that can report a failure and still be worth reading, such as the
@@ -56,6 +88,7 @@ type EffectKind int
 
 const (
 	Execute EffectKind = iota // run Target as shell text, in Dir
+	Script                    // run Target as a program that cannot be analysed, in Dir
 	Read                      // read the file or tree at Target
 	Write                     // create or change the file at Target
 	Delete                    // remove the file at Target
@@ -68,3 +101,6 @@ type Effect struct {
 	Target string
 	Dir    string
 }
+
+// OnFile reports whether Target is a path.
+func (e Effect) OnFile() bool { return e.Kind == Read || e.Kind == Write || e.Kind == Delete }

@@ -29,6 +29,7 @@ type Event struct {
 type ToolEvent struct {
 	CallID  string `json:"call_id"`
 	Name    string `json:"name"`
+	Host    string `json:"host,omitempty"` // set when it is not the usual one
 	Summary string `json:"summary,omitempty"`
 	Result  string `json:"result,omitempty"`
 	Failure string `json:"failure,omitempty"` // why it failed or was refused

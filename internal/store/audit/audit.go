@@ -82,6 +82,9 @@ func (l *Log) End(e Entry) {
 	})
 }
 
+// Flush commits the outcomes that no other commit follows.
+func (l *Log) Flush() error { return l.db.Flush() }
+
 func (l *Log) insert(tx *statedb.Tx, e Entry) (id int64) {
 	l.sweep(tx, e.Time)
 	tx.Exec(`INSERT INTO go_audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,

@@ -35,7 +35,11 @@ func (p *printer) print(event turn.Event) {
 	case turn.EventToolStart:
 		p.progress(p.aside.String())
 		p.aside.Reset()
-		p.progress("> " + event.Tool.Name + " " + event.Tool.Summary)
+		name := event.Tool.Name
+		if event.Tool.Host != "" {
+			name += " [" + event.Tool.Host + "]"
+		}
+		p.progress("> " + name + " " + event.Tool.Summary)
 	case turn.EventToolEnd:
 		if event.Tool.Failure != "" {
 			p.progress("! " + event.Tool.Name + " failed: " + event.Tool.Failure)

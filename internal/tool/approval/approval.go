@@ -152,6 +152,8 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 			if scan && a.Tirith != nil && found.Level() != risk.Hardline {
 				found = append(found, a.Tirith.scan(ctx, env, effect.Target)...)
 			}
+		case tool.Script:
+			r.dir, found = effect.Dir, risk.Verdict{{Level: risk.Ask, Rule: "script", Reason: "it is a program, and what a program does cannot be analysed"}}
 		case tool.Read:
 			verb, found = "read ", a.Policy.Read(effect.Target, at)
 		case tool.Write:
