@@ -74,6 +74,7 @@ type Server struct {
 	mu          sync.Mutex
 	requests    []Request
 	connections int
+	listKey     string
 }
 
 // NewServer starts a server. answer is called for each valid request, concurrently if they come so.
@@ -112,10 +113,27 @@ func (s *Server) Connections() int {
 	return s.connections
 }
 
+// GuardList makes the list of models need a key.
+func (s *Server) GuardList(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listKey = key
+}
+
+func (s *Server) mayList(header http.Header) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.listKey == "" || header.Get("Authorization") == "Bearer "+s.listKey || header.Get("X-Api-Key") == s.listKey
+}
+
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	var wire string
 	switch path := r.URL.Path; {
 	case r.Method == http.MethodGet && strings.HasSuffix(path, "/models"):
+		if !s.mayList(r.Header) {
+			http.Error(w, `{"error":{"message":"Incorrect API key provided"}}`, http.StatusUnauthorized)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"object":"list","data":[{"id":"scripted","object":"model","context_length":200000}]}`)
 		return
