@@ -1,13 +1,16 @@
-// Package risk decides whether a command or a file change needs a person's approval.
+// Package risk decides whether a command or a file operation needs a person's approval.
 // It is pure: it runs nothing and opens nothing.
+//
+// A line is parsed and walked (shell.go), its words are expanded as far as they can be known
+// (words.go), and each command is unwrapped (wrappers.go) and held against the tables in
+// rules_*.go. Only shell.go and words.go know the shell's syntax, and every file that a
+// command names passes through analysis.touch.
 package risk
 
 import (
-	"path"
+	"cmp"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // Level orders verdicts from harmless to forbidden.
@@ -23,12 +26,12 @@ const (
 type Finding struct {
 	Level  Level
 	Rule   string // a short stable name, for the audit
-	Reason string // for the person who decides
+	Reason string // for the person who decides; it may quote the command, control characters included
 	// Categories are the command_allowlist keys that cover this finding. Any one of them approves it.
 	Categories []string
 }
 
-// Verdict lists what was found. An empty one is safe.
+// Verdict lists what was found, gravest first. An empty one is safe.
 type Verdict []Finding
 
 // Level is that of the gravest finding.
@@ -40,55 +43,122 @@ func (v Verdict) Level() Level {
 	return level
 }
 
-// Command judges shell text.
-func Command(text string) (verdict Verdict) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		return Verdict{{Ask, "unparsed", "it cannot be parsed as a shell command", nil}}
-	}
-	for node := range syntax.Preorder(file) {
-		call, ok := node.(*syntax.CallExpr)
-		if !ok || len(call.Args) == 0 {
-			continue
-		}
-		name := call.Args[0].Lit()
-		recursive := slices.ContainsFunc(call.Args, func(arg *syntax.Word) bool {
-			return strings.HasPrefix(arg.Lit(), "-") && strings.ContainsAny(arg.Lit(), "rR")
-		})
-		switch program := path.Base(strings.ReplaceAll(name, `\`, "")); {
-		case name == "":
-			verdict = append(verdict, Finding{Ask, "computed-name", "the program's name is quoted or computed", nil})
-		case strings.HasPrefix(program, "mkfs"):
-			verdict = append(verdict, Finding{Hardline, "format", "it formats a file system", nil})
-		case program == "rm" && recursive:
-			verdict = append(verdict, Finding{Ask, "recursive-delete", "it deletes a folder and all that is in it", nil})
-		case slices.Contains([]string{"sudo", "sh", "bash", "eval", "xargs", "dd", "shred", "reboot", "shutdown"}, program):
-			verdict = append(verdict, Finding{Ask, "powerful-program", program + " can do lasting harm", nil})
-		}
-	}
-	return verdict
-}
-
 // Place says where on a host an action happens.
 type Place struct {
 	Dir, Home string
 	Own       []string // the agent's own folders there
 }
 
-// Policy is the built-in rules plus the user's additions. The zero value has no additions.
-type Policy struct{}
-
-// NewPolicy takes approvals.hardline_blocklist and approvals.deny.
-func NewPolicy(hardline, deny []string) (*Policy, error) { return &Policy{}, nil }
-
 // Command judges shell text.
-func (p *Policy) Command(text string, at Place) Verdict { return Command(text) }
+func (p *Policy) Command(text string, at Place) Verdict {
+	return p.analyse(at, func(a *analysis) {
+		if len(text) > maxText {
+			a.report(Hardline, "too-long", "it is over 256 KB, too long to check: put long content in a file")
+			return
+		}
+		a.listedLine(text)
+		a.script(text)
+	})
+}
 
 // Write judges a change to the file at an absolute, resolved path.
-func (p *Policy) Write(path string, at Place) Verdict { return nil }
+func (p *Policy) Write(path string, at Place) Verdict {
+	return p.analyse(at, func(a *analysis) { a.touch(write|rewrite, path) })
+}
 
 // Delete judges the removal of the file at an absolute, resolved path.
-func (p *Policy) Delete(path string, at Place) Verdict { return nil }
+func (p *Policy) Delete(path string, at Place) Verdict {
+	return p.analyse(at, func(a *analysis) { a.touch(remove, path) })
+}
 
 // Read judges reading the file at an absolute, resolved path.
-func (p *Policy) Read(path string, at Place) Verdict { return nil }
+func (p *Policy) Read(path string, at Place) Verdict {
+	return p.analyse(at, func(a *analysis) { a.touch(read, path) })
+}
+
+// What passes a limit is refused, not asked about: it could hide a hardline command.
+const (
+	maxText  = 256 << 10
+	maxDepth = 100    // commands within commands
+	maxSteps = 40_000 // a step is about one word, or a microsecond
+	maxNamed = 20     // findings told apart by their reasons; later ones merge by rule
+)
+
+// analysis is the state of one judgement.
+type analysis struct {
+	policy  *Policy
+	home    string
+	own     []string
+	verdict Verdict
+	reports int // repeated ones too
+
+	steps, depth int
+	guessing     bool     // these words may not be a command at all
+	written      []string // files that the line has made so far
+	deleteKey    string   // the category that covers an rm run by find or xargs
+	shellState
+}
+
+func (p *Policy) analyse(at Place, judge func(*analysis)) Verdict {
+	a := &analysis{policy: p, home: absolute(unknownDir, cmp.Or(at.Home, "home")), own: at.Own}
+	a.dirs = []string{absolute(unknownDir, at.Dir)}
+	judge(a)
+	if a.steps > maxSteps {
+		a.verdict = append(a.verdict, Finding{Level: Hardline, Rule: "too-complex",
+			Reason: "it is too large or too deeply nested to check: split it into smaller commands"})
+	}
+	slices.SortStableFunc(a.verdict, func(x, y Finding) int { return cmp.Compare(y.Level, x.Level) })
+	return a.verdict
+}
+
+// spend counts work, and says whether the analysis may go on.
+func (a *analysis) spend(steps int) bool {
+	a.steps += steps
+	return a.steps <= maxSteps
+}
+
+// nested runs judge one level deeper, if the limits allow.
+func (a *analysis) nested(judge func()) {
+	if a.depth++; a.depth > maxDepth {
+		a.spend(maxSteps)
+	}
+	if a.spend(1) {
+		judge()
+	}
+	a.depth--
+}
+
+// report adds a finding. When it repeats one, only the categories that cover both remain.
+func (a *analysis) report(level Level, rule, reason string, categories ...string) {
+	if a.guessing {
+		if rule == unseenRule {
+			return
+		}
+		level = Ask
+	}
+	a.reports++
+	categories = slices.DeleteFunc(slices.Clone(categories), func(key string) bool { return key == "" || level == Hardline })
+	for i, old := range a.verdict {
+		if old.Level == level && old.Rule == rule && (old.Reason == reason || i >= maxNamed) {
+			a.verdict[i].Categories = slices.DeleteFunc(old.Categories, func(key string) bool { return !slices.Contains(categories, key) })
+			return
+		}
+	}
+	a.verdict = append(a.verdict, Finding{level, rule, reason, categories})
+}
+
+const unseenRule = "cannot-analyse"
+
+// unseen reports something that cannot be known from the text.
+func (a *analysis) unseen(reason string, categories ...string) {
+	a.report(Ask, unseenRule, reason, categories...)
+}
+
+// shown makes a word fit for a reason.
+func shown(word string) string {
+	word = strings.ReplaceAll(strings.TrimPrefix(word, unknownDir+"/"), unknown, "…")
+	if len(word) > 120 {
+		return strings.ToValidUTF8(word[:120], "") + "…"
+	}
+	return word
+}
