@@ -20,6 +20,8 @@ func figures() []figure {
 		{"one question, processor time", "ms", func(p program) (float64, error) { return oneQuestion(p, true) }},
 		{"echo round", "ms", func(p program) (float64, error) { return echoRound(p, nil) }},
 		{"200-line read_file round", "ms", func(p program) (float64, error) { return readRound(p, nil) }},
+		{"echo round, sandboxed", "ms", sandboxed(echoRound)},
+		{"200-line read_file round, sandboxed", "ms", sandboxed(readRound)},
 		{"first request", "bytes", firstRequest},
 	}
 }

@@ -105,6 +105,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	l.addTwins()
 	l.decode(nil, tree, reflect.ValueOf(&l.Settings).Elem(), "")
 	l.refuseUnenforced()
+	l.checkPathLimits()
 	l.findZone()
 	return l.Config, l.faults, nil
 }
@@ -258,12 +259,10 @@ func (l *loader) refuseUnenforced() {
 				l.fault(path, n, "protects nothing, because this version does not enforce it; "+remedy+" to run without that limit")
 			}
 		}
-		if isVariable(limit.key) {
-			check([]string{limit.key}, l.variable(limit.key))
-			continue
-		}
 		for _, path := range l.file.match(split(limit.key)) {
-			check(path, l.file.at(path...))
+			if limit.harmless != "" || typeAt(path) == nil { // a star also fits the keys that Settings enforces
+				check(path, l.file.at(path...))
+			}
 		}
 	}
 }

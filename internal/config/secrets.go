@@ -199,6 +199,11 @@ func (c *Config) ChildEnv() []string {
 		}
 	}
 	env["HERMES_HOME"] = c.Home.Dir
+	return env.Pairs()
+}
+
+// Pairs returns NAME=value for each variable, in order of name.
+func (env Env) Pairs() []string {
 	pairs := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		pairs = append(pairs, name+"="+env[name])

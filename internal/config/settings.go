@@ -21,6 +21,7 @@ type Settings struct {
 	Auxiliary           Auxiliary                 `yaml:"auxiliary"`
 	Agent               Agent                     `yaml:"agent"`
 	Terminal            Terminal                  `yaml:"terminal"`
+	Tools               Tools                     `yaml:"tools"`
 	Approvals           Approvals                 `yaml:"approvals"`
 	CommandAllowlist    []string                  `yaml:"command_allowlist" expand:"no"`
 	Security            Security                  `yaml:"security"`
@@ -90,12 +91,14 @@ type Agent struct {
 	APIMaxRetries    int      `yaml:"api_max_retries"`
 	ReasoningEffort  string   `yaml:"reasoning_effort" enum:"none|off minimal low medium high xhigh max ultra"`
 	DisabledToolsets []string `yaml:"disabled_toolsets"`
+	Workdir          string   `yaml:"workdir"`
 }
 
 // Terminal says where and how commands run.
 type Terminal struct {
 	Backend        string   `yaml:"backend" enum:"local docker ssh singularity modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
 	Cwd            string   `yaml:"cwd" env:"TERMINAL_CWD"`
+	Sandbox        string   `yaml:"sandbox" enum:"off|none workspace|on"`
 	Timeout        Seconds  `yaml:"timeout" min:"1" env:"TERMINAL_TIMEOUT"`
 	EnvPassthrough []string `yaml:"env_passthrough" env:"TERMINAL_ENV_PASSTHROUGH"`
 }
@@ -128,7 +131,7 @@ func Defaults() Settings {
 		Security:            Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
 		Audit:               Audit{RetentionDays: 365},
 		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
-		Terminal:            Terminal{Backend: "local", Cwd: ".", Timeout: 180},
+		Terminal:            Terminal{Backend: "local", Cwd: ".", Sandbox: "off", Timeout: 180},
 		ContextFileMaxChars: 20_000,
 		FileReadMaxChars:    100_000,
 		ToolOutput:          ToolOutput{MaxBytes: 50_000, MaxLines: 2000, MaxLineLength: 2000},

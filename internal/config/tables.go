@@ -28,19 +28,16 @@ func spellings() []spelling {
 // limit is a limit on access that this version does not enforce, so that setting it is an
 // error. Its row goes when its feature arrives.
 type limit struct {
-	key      string // a dotted pattern, or a variable
+	key      string // a dotted pattern
 	harmless string // the values that limit nothing, besides an empty one
 }
 
 func unenforcedLimits() []limit {
 	return []limit{
 		{"terminal.backend", "local"},
-		{"terminal.sandbox", "off false no none"},
 		{"terminal.docker_network", "true yes on bridge default"},
-		{"agent.workdir", ""},
-		{"tools.*.allowed_paths", ""},
+		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"hooks.pre_tool_call", ""},
-		{"HERMES_WRITE_SAFE_ROOT", ""},
 	}
 }
 
@@ -52,7 +49,8 @@ const boundarySections = `agent approvals boundary code_execution command_allowl
 // boundaryKeys are limits that are an error in the wrong section, where a slip of
 // indentation puts them.
 const boundaryKeys = `terminal.backend terminal.sandbox agent.disabled_toolsets agent.workdir approvals.deny
-	approvals.hardline_blocklist tools.terminal.allowed_paths toolsets platform_toolsets approvals terminal`
+	approvals.hardline_blocklist tools.terminal.allowed_paths tools.terminal.read_only_paths
+	toolsets platform_toolsets approvals terminal`
 
 const chatPlatforms = ` telegram discord slack feishu dingtalk matrix mattermost signal whatsapp wecom weixin
 	email sms teams line irc qqbot bluebubbles homeassistant webhook api_server `
@@ -85,18 +83,16 @@ func otherKeys() []section {
 			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
 			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
 			parallel_tool_call_guidance personalities reasoning_overrides restart_drain_timeout service_tier
-			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop workdir`},
+			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop`},
 		{"terminal", `auto_source_bashrc container_cpu container_disk container_memory container_persistent
 			credential_files daemon_term_grace_seconds daytona_image docker_env docker_extra_args docker_forward_env
 			docker_image docker_mount_cwd_to_workspace docker_network docker_orphan_reaper
 			docker_persist_across_processes docker_run_as_host_user docker_volumes env_type home_mode lifetime_seconds
-			modal_image modal_mode persistent_shell sandbox sandbox_dir shell_init_files singularity_image ssh_host
+			modal_image modal_mode persistent_shell sandbox_dir shell_init_files singularity_image ssh_host
 			ssh_key ssh_port ssh_user sudo_password vercel_runtime`},
 		{"container", "backend cpu disk extra_args memory network"},
-		{"tools", "code_execution file terminal tool_search"},
-		{"tools.terminal", "allowed_paths cwd"},
-		{"tools.file", "allowed_paths"},
-		{"tools.code_execution", "allowed_paths"},
+		{"tools", "tool_search"},
+		{"tools.terminal", "cwd"},
 		{"platform_toolsets", chatPlatforms + "acp cli cron"},
 		{"approvals", "cron_mode destructive_slash_confirm gateway_timeout mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},

@@ -17,6 +17,9 @@ var (
 	ErrTooLarge   = errors.New("too large")
 )
 
+// ErrPathLimit matches the error of a Permitter that refuses a path.
+var ErrPathLimit = errors.New("path outside allowed_paths")
+
 // Abs returns name as a clean absolute path: ~ is the host's home, and a relative name
 // starts at dir.
 func Abs(facts Facts, dir, name string) string {

@@ -29,6 +29,18 @@ type Facts struct {
 	Hostname string
 	User     string
 	Home     string
+	Limits   string // what a sandbox lets the tools reach, in a few words; blank without one
+}
+
+// Explainer is a Host whose own limits can be why a command failed.
+type Explainer interface {
+	// Explain returns a few words for people and advice for the model, if output shows a refusal.
+	Explain(output string) (cause, hint string)
+}
+
+// Permitter is an FS that can tell ahead whether it would refuse a resolved path.
+type Permitter interface {
+	Permit(path string, write bool) error
 }
 
 // Command is a process to start. It sees the host's own environment, plus Env.
@@ -67,6 +79,8 @@ type FS interface {
 	ReadDir(path string) ([]fs.DirEntry, error)
 	// Resolve follows every symlink in path. The end of the path need not exist.
 	Resolve(path string) (string, error)
+	// Trace is Resolve that also returns where each symlink on the way lies.
+	Trace(path string) (resolved string, links []string, err error)
 	MkdirAll(path string, perm fs.FileMode) error
 	Rename(from, to string) error
 	Remove(path string) error

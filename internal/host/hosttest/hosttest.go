@@ -108,6 +108,9 @@ func hostTests() []test {
 				f.must(err)
 				f.equal(got, f.dir+want)
 			}
+			_, links, err := f.files.Trace(f.dir + "/link/../../dangling")
+			f.must(err)
+			f.equal(strings.Join(links, ","), f.dir+"/link,"+f.dir+"/dangling")
 			if _, err := f.files.Resolve(f.dir + "/loop"); err == nil {
 				f.Error("a symlink loop resolved")
 			}

@@ -19,10 +19,15 @@ func (files) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(
 func (files) Rename(from, to string) error                 { return os.Rename(from, to) }
 func (files) Remove(name string) error                     { return os.Remove(name) }
 
-// Resolve differs from filepath.EvalSymlinks in following a link whose target is missing,
+func (f files) Resolve(name string) (string, error) {
+	resolved, _, err := f.Trace(name)
+	return resolved, err
+}
+
+// Trace differs from filepath.EvalSymlinks in following a link whose target is missing,
 // which is where a write through that link would land.
-func (files) Resolve(name string) (string, error) {
-	resolved, links := "/", 0
+func (files) Trace(name string) (resolved string, links []string, _ error) {
+	resolved = "/"
 	for rest := name; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
@@ -37,15 +42,15 @@ func (files) Resolve(name string) (string, error) {
 			resolved = next
 			continue
 		case err != nil:
-			return "", &fs.PathError{Op: "resolve", Path: name, Err: errors.Unwrap(err)}
+			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: errors.Unwrap(err)}
 		}
-		if links++; links > maxSymlinks {
-			return "", &fs.PathError{Op: "resolve", Path: name, Err: syscall.ELOOP}
+		if links = append(links, next); len(links) > maxSymlinks {
+			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: syscall.ELOOP}
 		}
 		if path.IsAbs(target) {
 			resolved = "/"
 		}
 		rest = target + "/" + rest
 	}
-	return resolved, nil
+	return resolved, links, nil
 }

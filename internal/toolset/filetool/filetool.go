@@ -76,6 +76,11 @@ func (r *resolver) declare(kind tool.EffectKind, name string) (string, error) {
 		return "", err
 	}
 	resolved := path.Join(parent, base)
+	if limited, ok := r.files.(host.Permitter); ok { // before anyone is asked to approve it
+		if err := limited.Permit(resolved, kind != tool.Read); err != nil {
+			return "", err
+		}
+	}
 	if isLiveDatabase(name) || isLiveDatabase(resolved) {
 		return "", fmt.Errorf("%s may be a live database, which opening as a file can damage; use sqlite3 in the terminal", resolved)
 	}

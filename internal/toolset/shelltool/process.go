@@ -43,12 +43,20 @@ type processResult struct {
 	Truncated     bool   `json:"truncated,omitempty"`
 	BytesWritten  int    `json:"bytes_written,omitempty"`
 	Error         string `json:"error,omitempty"`
+	Hint          string `json:"hint,omitempty"`
+
+	cause string // of the exit code, when the host knows it
+}
+
+func (r processResult) explained(sh *shell.Shell) processResult {
+	r.cause, r.Hint = explain(sh, r.Output+r.OutputPreview)
+	return r
 }
 
 // Failure implements tool.Failer.
 func (r processResult) Failure() string {
 	if r.Status == "exited" && r.ExitCode != nil && *r.ExitCode != 0 {
-		return fmt.Sprintf("exit code %d", *r.ExitCode)
+		return exitFailure(*r.ExitCode, r.cause)
 	}
 	return r.Error
 }
@@ -67,19 +75,19 @@ func (t toolset) process(_ context.Context, env *tool.Env, args processArgs) (to
 	change := []tool.Effect{{Kind: tool.Change, Target: call.Summary}}
 	switch args.Action {
 	case "poll":
-		call.Run = func(context.Context) (any, error) { return describe(job, previewBytes), nil }
+		call.Run = func(context.Context) (any, error) { return describe(job, previewBytes).explained(env.Shell), nil }
 	case "log":
 		if args.Limit < 0 || args.Offset != nil && *args.Offset < 0 {
 			return tool.Call{}, errors.New("offset and limit cannot be negative")
 		}
-		call.Run = func(context.Context) (any, error) { return t.log(job, args), nil }
+		call.Run = func(context.Context) (any, error) { return t.log(job, args).explained(env.Shell), nil }
 	case "wait":
 		timeout, err := t.timeLimit(args.Timeout)
 		if err != nil {
 			return tool.Call{}, err
 		}
 		call.Effects = change
-		call.Run = func(ctx context.Context) (any, error) { return wait(ctx, job, timeout), nil }
+		call.Run = func(ctx context.Context) (any, error) { return wait(ctx, job, timeout).explained(env.Shell), nil }
 	case "kill":
 		call.Effects = change
 		call.Run = func(context.Context) (any, error) { return kill(job) }

@@ -62,14 +62,31 @@ type terminalResult struct {
 	Hint      string `json:"hint,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
 	PID       int    `json:"pid,omitempty"`
+
+	cause string // of the exit code, when the host knows it
 }
 
 // Failure implements tool.Failer.
 func (r terminalResult) Failure() string {
 	if r.Error == "" && r.ExitCode != 0 {
-		return fmt.Sprintf("exit code %d", r.ExitCode)
+		return exitFailure(r.ExitCode, r.cause)
 	}
 	return r.Error
+}
+
+func exitFailure(code int, cause string) string {
+	if cause != "" {
+		return fmt.Sprintf("exit code %d (%s)", code, cause)
+	}
+	return fmt.Sprintf("exit code %d", code)
+}
+
+// explain asks the host whether its limits are behind something in output.
+func explain(sh *shell.Shell, output string) (cause, hint string) {
+	if limited, ok := sh.Host().(host.Explainer); ok {
+		return limited.Explain(output)
+	}
+	return "", ""
 }
 
 func (t toolset) terminal(ctx context.Context, env *tool.Env, args terminalArgs) (tool.Call, error) {
@@ -148,6 +165,8 @@ func (t toolset) run(ctx context.Context, sh *shell.Shell, request shell.Request
 		result.ExitCode, result.Error = exitUnknown, ran.Stopped.Error()
 	case ran.DirGone:
 		result.Hint = "The working directory was deleted; the shell is now in " + sh.Dir()
+	default:
+		result.cause, result.Hint = explain(sh, result.Output)
 	}
 	return result, nil
 }

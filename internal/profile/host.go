@@ -1,0 +1,147 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hermes/internal/config"
+	"hermes/internal/host"
+	"hermes/internal/host/sandbox"
+)
+
+// Place is where one conversation's tools run.
+type Place struct {
+	Host    host.Host
+	Dir     string        // where the shell starts
+	Sandbox *sandbox.Host // the same as Host, or nil if nothing limits the paths
+	Notices []string
+}
+
+// Close releases the sandbox. The profile's own host stays open.
+func (p Place) Close() error {
+	if p.Sandbox == nil {
+		return nil
+	}
+	return p.Sandbox.Close()
+}
+
+// Place holds the profile's host to its path limits, for a surface that runs in launchDir.
+func (p *Profile) Place(ctx context.Context, launchDir string) (Place, error) {
+	cfg, launchDir := p.Config, filepath.ToSlash(launchDir)
+	place := Place{Host: p.host, Dir: from(launchDir, cfg.Terminal.Cwd)}
+	var workdir string
+	if cfg.Agent.Workdir != "" {
+		workdir = from(launchDir, cfg.Agent.Workdir)
+	}
+	limits := pathLimits(cfg, place.Dir, workdir)
+	if !limits.Terminal.Limited() && len(limits.Writes) == 0 {
+		return place, nil
+	}
+	place.Sandbox = sandbox.Wrap(p.host, limits, sandbox.Self)
+	place.Host = place.Sandbox
+	limits, err := place.Sandbox.Limits(ctx)
+	if err != nil {
+		return Place{}, err
+	}
+	if place.Notices, err = p.missingPaths(ctx, limits); err != nil {
+		return Place{}, err
+	}
+
+	starts := []string{place.Dir, cmp.Or(workdir, place.Dir)}
+	for _, entry := range limits.Terminal.Allowed {
+		starts = append(starts, entry.Path)
+	}
+	for _, dir := range starts {
+		if enters, err := place.Sandbox.Enters(ctx, dir); err != nil {
+			return Place{}, err
+		} else if !enters {
+			continue
+		}
+		if dir != place.Dir && cfg.Terminal.Cwd != config.Defaults().Terminal.Cwd {
+			place.Notices = append(place.Notices, "terminal.cwd is not a folder within the path limits, so the shell starts in "+dir)
+		}
+		place.Dir = dir
+		return place, nil
+	}
+	first := limits.Terminal.Allowed[0]
+	return Place{}, fmt.Errorf("%s names no folder to work in: create %s on host %s, or change the setting", first.Setting, first.Path, p.host.Name())
+}
+
+// from leaves ~ for the host to expand.
+func from(dir, name string) string {
+	if path.IsAbs(name) || strings.HasPrefix(name, "~") {
+		return name
+	}
+	return path.Join(dir, name)
+}
+
+// pathLimits gives each tool its own list, else agent.workdir, else the other tools' lists,
+// else the workspace.
+func pathLimits(cfg *config.Config, startDir, workdir string) sandbox.Limits {
+	entries := func(setting string, names ...string) (list []sandbox.Entry) {
+		for _, name := range names {
+			if name != "" {
+				list = append(list, sandbox.Entry{Path: from(cmp.Or(workdir, startDir), name), Setting: setting})
+			}
+		}
+		return list
+	}
+	var listed sandbox.Scope
+	own := func(tool string, lists config.PathLimits) sandbox.Scope {
+		scope := sandbox.Scope{
+			Tool:     tool,
+			Allowed:  entries("tools."+tool+".allowed_paths", lists.AllowedPaths...),
+			ReadOnly: entries("tools."+tool+".read_only_paths", lists.ReadOnlyPaths...),
+		}
+		listed.Allowed, listed.ReadOnly = append(listed.Allowed, scope.Allowed...), append(listed.ReadOnly, scope.ReadOnly...)
+		return scope
+	}
+	limits := sandbox.Limits{
+		Terminal: own("terminal", cfg.Tools.Terminal),
+		File:     own("file", cfg.Tools.File),
+		Code:     own("code_execution", cfg.Tools.CodeExecution),
+		Writes:   entries("HERMES_WRITE_SAFE_ROOT", filepath.SplitList(cfg.Var("HERMES_WRITE_SAFE_ROOT"))...),
+		Homes:    slices.Compact([]string{cfg.Home.Dir, cfg.Home.Root, "~/.hermes"}),
+		Private:  cfg.Home.Path("sandboxes", "local"),
+		KeepEnv:  cfg.Terminal.EnvPassthrough,
+	}
+	workspace, fallback := cfg.Terminal.Sandbox == config.SandboxWorkspace, listed.Allowed
+	limits.Accounts = workspace && !limits.Terminal.Limited() && (workdir != "" || len(listed.Allowed) == 0)
+	if workdir != "" {
+		fallback = entries("agent.workdir", workdir)
+	} else if workspace && len(fallback) == 0 {
+		fallback = entries("terminal.sandbox", startDir)
+	}
+	for _, scope := range []*sandbox.Scope{&limits.Terminal, &limits.File, &limits.Code} {
+		if scope.Limited() {
+			continue
+		}
+		if scope.Allowed = fallback; len(scope.ReadOnly) == 0 {
+			scope.ReadOnly = listed.ReadOnly
+		}
+	}
+	return limits
+}
+
+// missingPaths tells of each listed path that is not there, which is most often a typo.
+func (p *Profile) missingPaths(ctx context.Context, limits sandbox.Limits) (notices []string, _ error) {
+	files, err := p.host.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range slices.Concat(limits.Terminal.Allowed, limits.Terminal.ReadOnly, limits.File.Allowed, limits.File.ReadOnly, limits.Writes) {
+		if _, err := files.Stat(entry.Path); errors.Is(err, fs.ErrNotExist) {
+			if notice := entry.Setting + " names " + entry.Path + ", which does not exist"; !slices.Contains(notices, notice) {
+				notices = append(notices, notice)
+			}
+		}
+	}
+	return notices, nil
+}
