@@ -11,6 +11,7 @@ import (
 	osuser "os/user"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -38,7 +39,7 @@ type deployer struct {
 	*user
 	root     string
 	ordinary bool // drop to an ordinary user when the tests run as root
-	attempts []attempt
+	attempts atomic.Pointer[[]attempt]
 }
 
 func newDeployer(t *testing.T, ordinary bool) *deployer {
@@ -48,7 +49,7 @@ func newDeployer(t *testing.T, ordinary bool) *deployer {
 			return say("done")
 		}
 		var replies []llmtest.Reply
-		for _, a := range d.attempts {
+		for _, a := range *d.attempts.Load() {
 			replies = append(replies, a.reply)
 		}
 		return together(replies...)
@@ -84,7 +85,7 @@ func (d *deployer) prepare(command *exec.Cmd) *exec.Cmd {
 
 func (d *deployer) try(attempts ...attempt) result {
 	d.t.Helper()
-	d.attempts = attempts
+	d.attempts.Store(&attempts)
 	got := d.start(d.prepare(d.command("--yolo", "chat", "-q", "go")))()
 	if got.code != 0 || len(d.results()) != len(attempts) {
 		d.t.Fatalf("%+v", got)
