@@ -69,6 +69,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.chatCommand("chat", "query", "q"),
 		a.sessionsCommand(),
 		a.auditCommand(),
+		a.boundaryCommand(),
+		a.doctorCommand(),
 		a.configCommand(),
 		a.profileCommand(),
 		a.logsCommand(),
