@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"hermes/internal/agent/prompt"
@@ -35,19 +36,27 @@ type Agent struct {
 // Conversation is one session, with its tools and its shell. It runs one turn at a time.
 type Conversation struct {
 	*Agent
-	ID       string
-	Source   string
-	Tools    tool.Set
-	Host     host.Host
-	Release  func() error // frees what Host holds for this conversation
-	Dir      string       // where the shell starts
-	ShellEnv []string     // NAME=value
-	NoRules  bool         // leave out SOUL.md and the context files
+	ID     string
+	Source string
+	Tools  tool.Set
+	Place
+	ShellEnv []string // NAME=value
+	NoRules  bool     // leave out SOUL.md and the context files
+	// HostNames are the hosts that a call may name, and OpenHost opens one.
+	HostNames []string
+	OpenHost  func(ctx context.Context, name string) (Place, error)
+	// Checkpoints, if set, returns the tool.Env.Checkpoint of one turn.
+	Checkpoints func() func(context.Context, *tool.Env, []tool.Effect)
 
 	shell    *shell.Shell
+	named    map[string]*shell.Shell
+	releases []func() error
 	savedDir string
 	hinted   map[string]bool
 	granted  map[string]bool
+
+	steeringMu sync.Mutex
+	steering   []Input
 }
 
 // Input is what a surface hands in to start a turn.
@@ -125,8 +134,8 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		r.notice("a secret in your message was hidden from the model; to let commands use one, put it in .env and name it in terminal.env_passthrough")
 	}
 	message := turn.Message{From: turn.User, Text: input.Text, Images: input.Images, Time: time.Now()}
-	opening := session.Opening{ID: r.ID, Source: r.Source, UserID: input.Caller.ID, Model: r.Model.Endpoint().Model}
-	if err := r.Sessions.BeginTurn(opening, message); err != nil {
+	opening := r.Opening(input.Caller)
+	if err := r.Sessions.BeginTurn(opening, &message); err != nil {
 		return "", err
 	}
 	r.remember(message)
@@ -134,7 +143,10 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 	if err := r.settle(ctx); err != nil {
 		return "", err
 	}
-	r.env = &tool.Env{Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell, Yolo: input.Yolo, Granted: r.granted, Notice: r.notice}
+	r.env = &tool.Env{Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell, Yolo: input.Yolo, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell}
+	if r.Checkpoints != nil {
+		r.env.Checkpoint = r.Checkpoints()
+	}
 	if len(stored) == 0 && r.Titler != nil {
 		defer r.title(ctx, input.Text)()
 	}
@@ -158,7 +170,7 @@ func unanswered(messages []turn.Message) []turn.ToolCall {
 func (r *run) commitOutcome(ctx context.Context, outcome tool.Outcome) error {
 	r.progress.observe(outcome)
 	text := outcome.Result
-	for _, file := range r.hints(ctx, outcome.Effects) {
+	for _, file := range r.hints(ctx, outcome) {
 		text += "\n\n" + r.Masker.Mask(file.String())
 	}
 	// The directory goes first: a result that tells of a cd must never outlive the move itself.
@@ -173,10 +185,21 @@ func (r *run) reader(files host.FS) prompt.Reader {
 	return prompt.Reader{FS: files, MaxChars: r.MaxContextChars, Notice: r.notice}
 }
 
+// Opening describes the conversation's session, in case caller is the one to create it.
+func (c *Conversation) Opening(caller turn.Caller) session.Opening {
+	return session.Opening{ID: c.ID, Source: c.Source, UserID: caller.ID, Model: c.Model.Endpoint().Model}
+}
+
 // Close ends the conversation's processes, and marks its session as ended for reason.
-func (c *Conversation) Close(reason string) error {
-	if c.shell == nil {
-		return nil // no turn began
+func (c *Conversation) Close(reason string) (err error) {
+	for _, sh := range c.Shells() {
+		err = errors.Join(err, sh.Close())
 	}
-	return errors.Join(c.shell.Close(), c.Release(), c.Sessions.End(c.ID, reason))
+	for _, release := range append(c.releases, c.Release) {
+		err = errors.Join(err, release())
+	}
+	if c.shell == nil {
+		return err // no turn began
+	}
+	return errors.Join(err, c.Sessions.End(c.ID, reason))
 }

@@ -42,8 +42,11 @@ func (r *run) loop(ctx context.Context) (string, error) {
 			err := r.commit(turn.Message{From: turn.Assistant, Text: explanation, Finish: turn.FinishStop})
 			return explanation, errors.Join(err, ErrUnfinished)
 		}
+		if err := r.hear(); err != nil {
+			return "", err
+		}
 	}
-	if err := r.commit(turn.Message{From: turn.User, Text: strings.TrimSpace(wrapUp)}); err != nil {
+	if err := r.commit(turn.Message{From: turn.User, Text: strings.TrimSpace(wrapUp), Aside: true}); err != nil {
 		return "", err
 	}
 	message, err := r.complete(ctx, true)
@@ -78,7 +81,7 @@ func (r *run) complete(ctx context.Context, noCalls bool) (turn.Message, error) 
 
 func (r *run) commit(message turn.Message) error {
 	message.Time = time.Now()
-	if err := r.Sessions.Append(r.ID, message); err != nil {
+	if err := r.Sessions.Append(r.ID, &message); err != nil {
 		return err
 	}
 	r.remember(message)

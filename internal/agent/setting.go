@@ -26,14 +26,13 @@ func (r *run) settle(ctx context.Context) error {
 		return err
 	}
 	if r.shell == nil {
-		if r.Dir, err = files.Resolve(host.Abs(facts, facts.Home, r.Dir)); err != nil {
+		dir, err := startDir(ctx, r.Place)
+		if err != nil {
 			return err
 		}
-		if !isDir(files, r.Dir) {
-			return fmt.Errorf("the working directory %s is not a folder on host %s: create it, or change terminal.cwd", r.Dir, r.Host.Name())
-		}
+		r.Dir = dir
 	}
-	setting := prompt.Setting{Host: r.Host.Name(), Facts: facts, Dir: r.Dir, OnDemand: r.Tools.OnDemand()}
+	setting := prompt.Setting{Host: r.Host.Name(), Facts: facts, Dir: r.Dir, OnDemand: r.Tools.OnDemand(), OtherHosts: r.HostNames}
 	key := fmt.Sprint(setting, r.NoRules)
 	if r.system, err = r.Sessions.Prompt(r.ID, key); err != nil {
 		return err
@@ -48,7 +47,7 @@ func (r *run) settle(ctx context.Context) error {
 	}
 	if r.shell == nil {
 		r.shell = shell.New(r.Host, lastDir, r.ShellEnv)
-		r.hinted, r.granted = map[string]bool{}, map[string]bool{}
+		r.hinted, r.granted, r.named = map[string]bool{}, map[string]bool{}, map[string]*shell.Shell{}
 	}
 	if err := r.saveDir(); err != nil || r.system != "" {
 		return err
@@ -60,6 +59,23 @@ func (r *run) settle(ctx context.Context) error {
 	}
 	r.system = r.Masker.Mask(r.system)
 	return r.Sessions.SavePrompt(r.ID, key, r.system)
+}
+
+// startDir resolves and checks a place's directory on its own host.
+func startDir(ctx context.Context, place Place) (string, error) {
+	facts, err := place.Host.Facts(ctx)
+	if err != nil {
+		return "", err
+	}
+	files, err := place.Host.Files(ctx)
+	if err != nil {
+		return "", err
+	}
+	dir, err := files.Resolve(host.Abs(facts, facts.Home, place.Dir))
+	if err == nil && !isDir(files, dir) {
+		err = fmt.Errorf("the working directory %s is not a folder on host %s: create it, or change terminal.cwd", dir, place.Host.Name())
+	}
+	return dir, err
 }
 
 func isDir(files host.FS, dir string) bool {
@@ -76,13 +92,13 @@ func (r *run) saveDir() error {
 }
 
 // hints returns the instruction files of folders that a call was the first to reach.
-func (r *run) hints(ctx context.Context, effects []tool.Effect) (found []prompt.File) {
-	if r.NoRules {
+func (r *run) hints(ctx context.Context, outcome tool.Outcome) (found []prompt.File) {
+	if r.NoRules || outcome.Elsewhere {
 		return nil
 	}
-	for _, effect := range effects {
+	for _, effect := range outcome.Effects {
 		dir := path.Dir(effect.Target)
-		if effect.Kind == tool.Execute {
+		if !effect.OnFile() {
 			dir = r.shell.Dir()
 		}
 		if effect.Kind == tool.Change || dir == r.Dir || r.hinted[dir] {

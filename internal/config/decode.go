@@ -85,7 +85,8 @@ func (l *loader) decodeStruct(path []string, section *node, v reflect.Value) {
 	if section == nil {
 		return
 	}
-	for field, value := range v.Fields() {
+	for field := range keyFields(v.Type()) {
+		value := v.FieldByIndex(field.Index)
 		if kid := section.at(field.Tag.Get("yaml")); kid != nil {
 			l.decode(under(path, kid.key), kid, value, field.Tag)
 		}
@@ -104,6 +105,9 @@ func (l *loader) decodeMap(path []string, section *node, v reflect.Value, tag re
 			v.Set(reflect.MakeMap(v.Type()))
 		}
 		item := reflect.New(v.Type().Elem()).Elem()
+		if host, ok := item.Addr().Interface().(*Host); ok {
+			*host = defaultHost("")
+		}
 		l.decode(under(path, kid.key), kid, item, tag)
 		v.SetMapIndex(reflect.ValueOf(kid.key), item)
 	}
@@ -187,6 +191,10 @@ func setNumber(v reflect.Value, text string, tag reflect.StructTag) (problem str
 		if duration, durationErr := time.ParseDuration(text); durationErr == nil {
 			number, err = duration.Seconds(), nil
 		}
+	case v.Type() == reflect.TypeFor[Megabytes]():
+		want = "a size such as 512m or 5g, or megabytes"
+		number, err = parseMegabytes(text)
+		number = math.Ceil(number)
 	case v.CanInt():
 		want = "a whole number"
 	}

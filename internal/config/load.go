@@ -105,6 +105,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	l.addTwins()
 	l.decode(nil, tree, reflect.ValueOf(&l.Settings).Elem(), "")
 	l.refuseUnenforced()
+	l.checkHosts()
 	l.checkPathLimits()
 	l.findZone()
 	return l.Config, l.faults, nil
@@ -197,7 +198,7 @@ func (l *loader) respell() {
 
 // isDefault spots a value that upstream wrote out unasked, which must not hide the user's own.
 func isDefault(path []string, n *node) bool {
-	v := reflect.ValueOf(Defaults())
+	v, tag := reflect.ValueOf(Defaults()), reflect.StructTag("")
 	for _, key := range path {
 		if v.Kind() != reflect.Struct {
 			return false
@@ -208,9 +209,13 @@ func isDefault(path []string, n *node) bool {
 				return fits(l.key, path) && !hasWord(l.harmless, fold(n.text))
 			})
 		}
-		v = v.FieldByIndex(field.Index)
+		v, tag = v.FieldByIndex(field.Index), field.Tag
 	}
-	return fmt.Sprint(v) == n.text
+	given := reflect.New(v.Type()).Elem()
+	if v.Kind() == reflect.Slice {
+		return n.kind == yaml.SequenceNode && len(n.kids) == 0 && v.Len() == 0
+	}
+	return n.kind == yaml.ScalarNode && v.Comparable() && v.Kind() != reflect.Struct && setScalar(given, n.text, tag) == "" && given.Equal(v)
 }
 
 // variable presents a variable as a value of config.yaml, or nil if it is unset.

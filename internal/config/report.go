@@ -116,7 +116,8 @@ func appendEntries(entries []Entry, path []string, v reflect.Value) []Entry {
 			entries = append(entries, Entry{dotted(under(path, key)), string(fields[key])})
 		}
 	case v.Kind() == reflect.Struct:
-		for field, value := range v.Fields() {
+		for field := range keyFields(v.Type()) {
+			value := v.FieldByIndex(field.Index)
 			entries = appendEntries(entries, under(path, field.Tag.Get("yaml")), value)
 		}
 	case v.Kind() == reflect.Map:

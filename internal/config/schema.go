@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,8 +10,27 @@ import (
 
 func isJSON(t reflect.Type) bool { return t == reflect.TypeFor[json.RawMessage]() }
 
+// keyFields yields the fields of a section that are keys, those of an embedded struct too.
+func keyFields(t reflect.Type) iter.Seq[reflect.StructField] {
+	return func(yield func(reflect.StructField) bool) {
+		for field := range t.Fields() {
+			if !field.Anonymous {
+				if !yield(field) {
+					return
+				}
+				continue
+			}
+			for inner := range keyFields(field.Type) {
+				if inner.Index = slices.Concat(field.Index, inner.Index); !yield(inner) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func fieldNamed(t reflect.Type, key string) (reflect.StructField, bool) {
-	for field := range t.Fields() {
+	for field := range keyFields(t) {
 		if field.Tag.Get("yaml") == key {
 			return field, true
 		}
@@ -42,7 +62,7 @@ func typeAt(path []string) reflect.Type {
 
 // eachSetting visits the fields of t that are not sections.
 func eachSetting(t reflect.Type, path []string, visit func([]string, reflect.StructField)) {
-	for field := range t.Fields() {
+	for field := range keyFields(t) {
 		if below := under(path, field.Tag.Get("yaml")); field.Type.Kind() == reflect.Struct {
 			eachSetting(field.Type, below, visit)
 		} else {
@@ -64,7 +84,7 @@ func Keys() []string {
 func keysIn(path []string) []string {
 	var keys []string
 	if t := typeAt(path); t != nil && t.Kind() == reflect.Struct {
-		for field := range t.Fields() {
+		for field := range keyFields(t) {
 			keys = append(keys, field.Tag.Get("yaml"))
 		}
 	}

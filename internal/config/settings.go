@@ -22,6 +22,8 @@ type Settings struct {
 	Agent               Agent                     `yaml:"agent"`
 	Terminal            Terminal                  `yaml:"terminal"`
 	Tools               Tools                     `yaml:"tools"`
+	CodeExecution       CodeExecution             `yaml:"code_execution"`
+	Checkpoints         Checkpoints               `yaml:"checkpoints"`
 	Approvals           Approvals                 `yaml:"approvals"`
 	CommandAllowlist    []string                  `yaml:"command_allowlist" expand:"no"`
 	Security            Security                  `yaml:"security"`
@@ -94,15 +96,6 @@ type Agent struct {
 	Workdir          string   `yaml:"workdir"`
 }
 
-// Terminal says where and how commands run.
-type Terminal struct {
-	Backend        string   `yaml:"backend" enum:"local docker ssh singularity modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
-	Cwd            string   `yaml:"cwd" env:"TERMINAL_CWD"`
-	Sandbox        string   `yaml:"sandbox" enum:"off|none workspace|on"`
-	Timeout        Seconds  `yaml:"timeout" min:"1" env:"TERMINAL_TIMEOUT"`
-	EnvPassthrough []string `yaml:"env_passthrough" env:"TERMINAL_ENV_PASSTHROUGH"`
-}
-
 // ToolOutput bounds what one call hands to the model.
 type ToolOutput struct {
 	MaxBytes      int `yaml:"max_bytes" min:"1"`
@@ -129,9 +122,11 @@ func Defaults() Settings {
 		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}},
 		Approvals:           Approvals{Mode: "manual", Timeout: 60},
 		Security:            Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
+		CodeExecution:       CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
+		Checkpoints:         Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},
 		Audit:               Audit{RetentionDays: 365},
 		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
-		Terminal:            Terminal{Backend: "local", Cwd: ".", Sandbox: "off", Timeout: 180},
+		Terminal:            Terminal{Host: defaultHost("local"), Sandbox: "off", Timeout: 180},
 		ContextFileMaxChars: 20_000,
 		FileReadMaxChars:    100_000,
 		ToolOutput:          ToolOutput{MaxBytes: 50_000, MaxLines: 2000, MaxLineLength: 2000},

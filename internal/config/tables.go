@@ -17,6 +17,7 @@ func spellings() []spelling {
 		{"terminal.env_type", "terminal.backend"},
 		{"tools.terminal.cwd", "terminal.cwd"},
 		{"container.backend", "terminal.backend"},
+		{"container.image", "terminal.docker_image"},
 		{"container.cpu", "terminal.container_cpu"},
 		{"container.memory", "terminal.container_memory"},
 		{"container.disk", "terminal.container_disk"},
@@ -34,8 +35,8 @@ type limit struct {
 
 func unenforcedLimits() []limit {
 	return []limit{
-		{"terminal.backend", "local"},
-		{"terminal.docker_network", "true yes on bridge default"},
+		{"terminal.backend", "local ssh docker podman"},
+		{"terminal.hosts.*.backend", "local ssh docker podman"},
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"hooks.pre_tool_call", ""},
 	}
@@ -61,7 +62,7 @@ type section struct{ pattern, keys string }
 
 func otherKeys() []section {
 	return []section{
-		{"", boundarySections + chatPlatforms + `_config_version bedrock browser checkpoints compression
+		{"", boundarySections + chatPlatforms + `_config_version bedrock browser compression
 			computer_use context credential_pool_strategies cron curator dashboard delegation desktop display
 			fallback_model fallback_providers gateway goals group_sessions_per_user honcho hooks_auto_accept
 			human_delay kanban known_plugin_toolsets lsp max_concurrent_sessions max_live_sessions max_turns mcp
@@ -84,20 +85,16 @@ func otherKeys() []section {
 			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
 			parallel_tool_call_guidance personalities reasoning_overrides restart_drain_timeout service_tier
 			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop`},
-		{"terminal", `auto_source_bashrc container_cpu container_disk container_memory container_persistent
-			credential_files daemon_term_grace_seconds daytona_image docker_env docker_extra_args docker_forward_env
-			docker_image docker_mount_cwd_to_workspace docker_network docker_orphan_reaper
-			docker_persist_across_processes docker_run_as_host_user docker_volumes env_type home_mode lifetime_seconds
-			modal_image modal_mode persistent_shell sandbox_dir shell_init_files singularity_image ssh_host
-			ssh_key ssh_port ssh_user sudo_password vercel_runtime`},
-		{"container", "backend cpu disk extra_args memory network"},
+		{"terminal", `auto_source_bashrc credential_files daemon_term_grace_seconds daytona_image env_type home_mode
+			lifetime_seconds modal_image modal_mode persistent_shell sandbox_dir shell_init_files singularity_image
+			sudo_password vercel_runtime`},
+		{"container", "backend cpu disk extra_args image memory network"},
 		{"tools", "tool_search"},
 		{"tools.terminal", "cwd"},
 		{"platform_toolsets", chatPlatforms + "acp cli cron"},
 		{"approvals", "cron_mode destructive_slash_confirm gateway_timeout mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},
 		{"security.website_blocklist", "domains enabled shared_files"},
-		{"code_execution", "max_tool_calls mode timeout"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
 		{"mcp_servers.*.tools", "exclude include prompts resources"},
 		{"team", "admins history member_sandbox member_toolsets"},

@@ -30,6 +30,18 @@ type Facts struct {
 	User     string
 	Home     string
 	Limits   string // what a sandbox lets the tools reach, in a few words; blank without one
+	// Isolated is set while nothing that runs there can reach the user's own files or a
+	// container engine, so that only hardline rules apply.
+	Isolated bool
+}
+
+// Remote is a Host that does not share this program's files.
+type Remote interface {
+	// Folders returns where work starts unless terminal.cwd says otherwise, and a folder for
+	// our own files there, which need not exist yet.
+	Folders(ctx context.Context) (start, cache string, err error)
+	// Program returns the path of a copy of this program there, or says why none can run.
+	Program(ctx context.Context) (string, error)
 }
 
 // Explainer is a Host whose own limits can be why a command failed.

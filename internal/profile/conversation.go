@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -24,23 +22,30 @@ type Opening struct {
 	Dir      string   // the surface's own directory, which a relative terminal.cwd starts from
 	Toolsets []string // replaces the configured toolsets, unless nil
 	NoRules  bool
+	Yolo     bool
 }
 
-// Converse opens a conversation. Its notices tell of toolset names that mean nothing.
-func (p *Profile) Converse(opening Opening) (conversation *agent.Conversation, notices []string, err error) {
+func (p *Profile) newSessionID() string { return session.NewID(time.Now().In(p.agent.Location)) }
+
+func (p *Profile) converse(ctx context.Context, opening Opening) (conversation *agent.Conversation, notices []string, err error) {
 	tools, notices, err := p.selectTools(opening)
 	if err != nil {
 		return nil, nil, err
 	}
-	id := cmp.Or(opening.Session, session.NewID(time.Now().In(p.agent.Location)))
-	dir := p.Config.Terminal.Cwd
-	if !path.IsAbs(dir) && !strings.HasPrefix(dir, "~") {
-		dir = path.Join(filepath.ToSlash(opening.Dir), dir)
+	id := cmp.Or(opening.Session, p.newSessionID())
+	place, err := p.Place(ctx, opening.Dir)
+	if err != nil {
+		return nil, nil, err
 	}
 	return &agent.Conversation{
 		Agent: p.agent, ID: id, Source: cmp.Or(opening.Source, opening.Surface), Tools: tools,
-		Host: p.host, Dir: dir, ShellEnv: []string{"HERMES_SESSION_ID=" + id}, NoRules: opening.NoRules,
-	}, notices, nil
+		Place: place.forAgent(), HostNames: p.Config.Terminal.HostNames(),
+		OpenHost: func(ctx context.Context, name string) (agent.Place, error) {
+			place, err := p.backends[name].place(ctx, p.Config, opening.Dir)
+			return place.forAgent(), err
+		},
+		ShellEnv: []string{"HERMES_SESSION_ID=" + id}, NoRules: opening.NoRules,
+	}, append(notices, place.Notices...), nil
 }
 
 func (p *Profile) selectTools(opening Opening) (tools tool.Set, notices []string, err error) {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"hermes/internal/agent"
 	"hermes/internal/config"
 	"hermes/internal/host"
 	"hermes/internal/host/sandbox"
@@ -24,6 +25,8 @@ type Place struct {
 	Notices []string
 }
 
+func (p Place) forAgent() agent.Place { return agent.Place{Host: p.Host, Dir: p.Dir, Release: p.Close} }
+
 // Close releases the sandbox. The profile's own host stays open.
 func (p Place) Close() error {
 	if p.Sandbox == nil {
@@ -32,10 +35,21 @@ func (p Place) Close() error {
 	return p.Sandbox.Close()
 }
 
-// Place holds the profile's host to its path limits, for a surface that runs in launchDir.
+// Place holds the profile's own host to its path limits, for a surface that runs in launchDir.
 func (p *Profile) Place(ctx context.Context, launchDir string) (Place, error) {
-	cfg, launchDir := p.Config, filepath.ToSlash(launchDir)
-	place := Place{Host: p.host, Dir: from(launchDir, cfg.Terminal.Cwd)}
+	return p.backends[""].place(ctx, p.Config, launchDir)
+}
+
+func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string) (_ Place, err error) {
+	launchDir = filepath.ToSlash(launchDir)
+	var cache string
+	remote, isRemote := b.Host.(host.Remote)
+	if isRemote {
+		if launchDir, cache, err = remote.Folders(ctx); err != nil {
+			return Place{}, err
+		}
+	}
+	place := Place{Host: b.Host, Dir: from(launchDir, b.settings.Cwd)}
 	var workdir string
 	if cfg.Agent.Workdir != "" {
 		workdir = from(launchDir, cfg.Agent.Workdir)
@@ -44,13 +58,19 @@ func (p *Profile) Place(ctx context.Context, launchDir string) (Place, error) {
 	if !limits.Terminal.Limited() && len(limits.Writes) == 0 {
 		return place, nil
 	}
-	place.Sandbox = sandbox.Wrap(p.host, limits, sandbox.Self)
+	launcher := sandbox.Self
+	if isRemote {
+		limits.Private = path.Join(cache, "sandboxes", cfg.Home.Profile)
+		if launcher, err = remote.Program(ctx); err != nil {
+			return Place{}, fmt.Errorf("the path limits cannot be enforced on host %s: %w", b.Name(), err)
+		}
+	}
+	place.Sandbox = sandbox.Wrap(b.Host, limits, launcher)
 	place.Host = place.Sandbox
-	limits, err := place.Sandbox.Limits(ctx)
-	if err != nil {
+	if limits, err = place.Sandbox.Limits(ctx); err != nil {
 		return Place{}, err
 	}
-	if place.Notices, err = p.missingPaths(ctx, limits); err != nil {
+	if place.Notices, err = b.missingPaths(ctx, limits); err != nil {
 		return Place{}, err
 	}
 
@@ -64,14 +84,14 @@ func (p *Profile) Place(ctx context.Context, launchDir string) (Place, error) {
 		} else if !enters {
 			continue
 		}
-		if dir != place.Dir && cfg.Terminal.Cwd != config.Defaults().Terminal.Cwd {
+		if dir != place.Dir && b.settings.Cwd != config.Defaults().Terminal.Cwd {
 			place.Notices = append(place.Notices, "terminal.cwd is not a folder within the path limits, so the shell starts in "+dir)
 		}
 		place.Dir = dir
 		return place, nil
 	}
 	first := limits.Terminal.Allowed[0]
-	return Place{}, fmt.Errorf("%s names no folder to work in: create %s on host %s, or change the setting", first.Setting, first.Path, p.host.Name())
+	return Place{}, fmt.Errorf("%s names no folder to work in: create %s on host %s, or change the setting", first.Setting, first.Path, b.Name())
 }
 
 // from leaves ~ for the host to expand.
@@ -131,8 +151,8 @@ func pathLimits(cfg *config.Config, startDir, workdir string) sandbox.Limits {
 }
 
 // missingPaths tells of each listed path that is not there, which is most often a typo.
-func (p *Profile) missingPaths(ctx context.Context, limits sandbox.Limits) (notices []string, _ error) {
-	files, err := p.host.Files(ctx)
+func (b backend) missingPaths(ctx context.Context, limits sandbox.Limits) (notices []string, _ error) {
+	files, err := b.Files(ctx)
 	if err != nil {
 		return nil, err
 	}

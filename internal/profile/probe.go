@@ -40,7 +40,7 @@ func (p *Profile) Probe(ctx context.Context, opening Opening, caller turn.Caller
 		return nil, errors.Join(err, place.Close())
 	}
 	place.Dir, place.Notices = host.Abs(facts, facts.Home, place.Dir), append(notices, place.Notices...)
-	probe := &Probe{Place: place, Tools: tools, Unlimited: p.host, gate: *p.agent.Gate}
+	probe := &Probe{Place: place, Tools: tools, Unlimited: p.backends[""].Host, gate: *p.agent.Gate}
 	probe.env = tool.Env{Caller: caller, Shell: shell.New(place.Host, place.Dir, []string{"LC_ALL=C"}), Notice: func(notice string) {
 		if !slices.Contains(probe.Notices, notice) {
 			probe.Notices = append(probe.Notices, notice)

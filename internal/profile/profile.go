@@ -9,15 +9,9 @@ import (
 	"hermes/internal/agent"
 	"hermes/internal/config"
 	"hermes/internal/guard/secret"
-	"hermes/internal/host"
-	"hermes/internal/host/local"
 	"hermes/internal/llm/provider"
 	"hermes/internal/store/logs"
 	"hermes/internal/tool"
-	"hermes/internal/toolset/clarifytool"
-	"hermes/internal/toolset/filetool"
-	"hermes/internal/toolset/shelltool"
-	"hermes/internal/toolset/todotool"
 )
 
 // Profile is an open profile, ready to hold conversations.
@@ -25,17 +19,18 @@ type Profile struct {
 	Config *config.Config
 	*Stores
 
-	agent   *agent.Agent
-	host    host.Host
-	tools   []tool.Tool
-	closers []func() error
+	agent    *agent.Agent
+	backends map[string]backend
+	tools    []tool.Tool
+	closers  []func() error
 }
 
 // Overrides are the settings that one run takes from its flags.
 type Overrides struct {
 	Model    provider.Choice
 	MaxTurns int
-	NoModel  bool // for trying the tools alone: no turn can run, and what needs approval is refused
+	Dir      string // where the program was started, which a container may mount
+	NoModel  bool   // for trying the tools alone: no turn can run, and what needs approval is refused
 }
 
 // Open wires a profile. It starts no process and makes no connection.
@@ -46,13 +41,9 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	}
 	sessions, masker := stores.Sessions, secret.New(cfg.Secrets())
 	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
-	p := &Profile{Config: cfg, Stores: stores, host: local.New(cfg.ChildEnv())}
-	p.closers = append(p.closers, logFiles.Close, stores.Close, p.host.Close)
-	p.tools = slices.Concat(
-		shelltool.Tools(cfg.Settings),
-		filetool.Tools(cfg.Settings),
-		[]tool.Tool{todotool.New(sessions), clarifytool.New(cfg.Clarify.Timeout.Duration())},
-	)
+	p := &Profile{Config: cfg, Stores: stores}
+	p.closers = append(p.closers, logFiles.Close, stores.Close)
+	p.tools = p.allTools()
 	p.agent = &agent.Agent{
 		Sessions:        sessions,
 		Log:             log,
@@ -67,7 +58,7 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	if cfg.Security.RedactSecrets { // the logs are masked even so
 		p.agent.Masker = masker
 	}
-	if !overrides.NoModel {
+	if err = p.openBackends(overrides.Dir); err == nil && !overrides.NoModel {
 		err = p.openModels(overrides.Model)
 	}
 	if err == nil {

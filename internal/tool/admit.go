@@ -29,6 +29,11 @@ type Ruling struct {
 // ErrUnanswered marks a refusal for want of an answer in time. The caller has left, so it ends the turn.
 var ErrUnanswered = errors.New("the request for approval expired")
 
+// Blocked is the error of a call that met a limit while it was being prepared.
+type Blocked struct{ Rule, Reason string }
+
+func (b Blocked) Error() string { return b.Reason }
+
 func blocked(rule string, refusal error) Ruling {
 	return Ruling{Verdict: audit.Blocked, Rule: rule, Refusal: refusal}
 }

@@ -12,6 +12,7 @@ import (
 
 	"hermes/internal/guard/own"
 	"hermes/internal/guard/secret"
+	"hermes/internal/host"
 	"hermes/internal/store/audit"
 	"hermes/internal/turn"
 )
@@ -178,8 +179,10 @@ func (g *Gate) finish(p *passage) {
 	}
 	p.Result = bound(g.Masker.MaskJSON(string(encode(p.value))), g.MaxResultBytes)
 	p.Failure = g.Masker.Mask(p.Failure)
-	if errors.Is(p.err, ErrOff) {
-		p.entry.Verdict, p.entry.Rule = audit.Blocked, "toolset-off"
+	if limit, ok := errors.AsType[Blocked](p.err); ok {
+		p.entry.Verdict, p.entry.Rule = audit.Blocked, limit.Rule
+	} else if errors.Is(p.err, host.ErrPathLimit) {
+		p.entry.Verdict, p.entry.Rule = audit.Blocked, "allowed_paths"
 	}
 	p.Verdict, p.Halt = p.entry.Verdict, errors.Is(p.err, ErrUnanswered)
 

@@ -3,7 +3,6 @@ package tool
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ func OnHosts(t Tool, names []string) Tool {
 			return plain.Prepare(ctx, env, encode(fields))
 		}
 		if env.Caller.Role != turn.Admin {
-			return Call{}, errors.New("only an admin may name a host")
+			return Call{}, Blocked{"named-host", "only an admin may name a host"}
 		}
 		elsewhere := *env
 		elsewhere.Hidden = elsewhere.hides

@@ -3,7 +3,6 @@ package tool
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -110,13 +109,10 @@ func (s Set) prepare(ctx context.Context, env *Env, call turn.ToolCall) (Call, e
 	return Call{}, s.unavailable(call.Name)
 }
 
-// ErrOff is the error for a tool that is not in the set.
-var ErrOff = errors.New("does not exist or is switched off here")
-
 func (s Set) unavailable(name string) error {
 	names := []string{}
 	for _, t := range s {
 		names = append(names, t.Name)
 	}
-	return fmt.Errorf("the tool %q %w; the tools are %v", name, ErrOff, names)
+	return Blocked{"toolset-off", fmt.Sprintf("the tool %q does not exist or is switched off here; the tools are %v", name, names)}
 }

@@ -18,10 +18,14 @@ const (
 
 // Message is one entry of a transcript. It belongs to no provider: each wire renders it anew.
 type Message struct {
+	ID     int64 // its place in the store; 0 until it is there
 	From   Speaker
 	Text   string
 	Images []Image
 	Time   time.Time
+
+	// Aside marks a user message within a turn, which starts none: steering, or a word from the runtime.
+	Aside bool
 
 	// Set on assistant messages.
 	Calls     []ToolCall

@@ -20,16 +20,23 @@ var (
 
 // Setting is where a session works and with what. A session keeps its prompt until this changes.
 type Setting struct {
-	Host     string
-	Facts    host.Facts
-	Dir      string
-	OnDemand []string // tools whose schemas are not sent
+	Host       string
+	Facts      host.Facts
+	Dir        string
+	OtherHosts []string
+	OnDemand   []string // tools whose schemas are not sent
 }
 
 // String is the part of the prompt that tells of the setting.
 func (s Setting) String() string {
 	text := fmt.Sprintf("# Where your tools run\nHost %s (%s): %s, %s. User %s, home %s. The shell starts in %s.",
 		s.Facts.Hostname, s.Host, cmp.Or(s.Facts.Release, s.Facts.OS), s.Facts.Arch, s.Facts.User, s.Facts.Home, s.Dir)
+	if s.Facts.Limits != "" {
+		text += "\nLimits: " + s.Facts.Limits + "."
+	}
+	if len(s.OtherHosts) > 0 {
+		text += "\nThe host argument runs a tool on another host instead: " + strings.Join(s.OtherHosts, ", ") + "."
+	}
 	if len(s.OnDemand) > 0 {
 		text += "\nOn-demand tools (tool_describe, then tool_call): " + strings.Join(s.OnDemand, ", ") + "."
 	}

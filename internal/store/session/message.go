@@ -19,9 +19,7 @@ func (s *Store) Transcript(id string) ([]turn.Message, error) { return s.message
 func (s *Store) messages(id string, compacted bool) (messages []turn.Message, err error) {
 	err = s.db.Read(func(tx *statedb.Tx) error {
 		// The subquery sorts ids, not whole messages.
-		for row := range tx.Rows(`SELECT role, content, timestamp, tool_calls, tool_call_id, tool_name, finish_reason,
-				go_model, reasoning, reasoning_content, reasoning_details, codex_reasoning_items
-			FROM messages WHERE id IN (SELECT id FROM messages WHERE session_id = ?)
+		for row := range tx.Rows(`SELECT `+messageColumns+` FROM messages WHERE id IN (SELECT id FROM messages WHERE session_id = ?)
 			AND role IN ('user', 'assistant', 'tool') AND (active IS NOT 0 OR (? AND compacted)) ORDER BY id`, id, compacted) {
 			messages = append(messages, scanMessage(row))
 		}
@@ -30,9 +28,16 @@ func (s *Store) messages(id string, compacted bool) (messages []turn.Message, er
 	return messages, err
 }
 
+const messageColumns = `role, content, timestamp, tool_calls, tool_call_id, tool_name, finish_reason,
+	go_model, reasoning, reasoning_content, reasoning_details, codex_reasoning_items, id`
+
+// aside is the finish_reason of a user message that starts no turn.
+const aside = "aside"
+
 func scanMessage(row statedb.Row) turn.Message {
 	echoed := row.ColumnText(9)
 	message := turn.Message{
+		ID:       row.ColumnInt64(12),
 		From:     turn.Speaker(row.ColumnText(0)),
 		Time:     row.Time(2),
 		Calls:    decodeCalls(row.ColumnRawText(3)),
@@ -47,11 +52,17 @@ func scanMessage(row statedb.Row) turn.Message {
 			Items:   row.ColumnBlob(11, nil),
 		},
 	}
+	if message.Aside = message.Finish == aside; message.Aside {
+		message.Finish = ""
+	}
 	message.Text, message.Images = decodeContent(row.ColumnText(1))
 	return message
 }
 
-func insertMessage(tx *statedb.Tx, id string, message turn.Message) {
+func insertMessage(tx *statedb.Tx, id string, message turn.Message) (row int64) {
+	if message.Aside {
+		message.Finish = aside
+	}
 	var echoed string
 	if message.Reasoning.Echo {
 		echoed = message.Reasoning.Text
@@ -62,8 +73,10 @@ func insertMessage(tx *statedb.Tx, id string, message turn.Message) {
 		id, string(message.From), encodeContent(message), message.Time, encodeCalls(message.Calls), message.CallID,
 		message.ToolName, string(message.Finish), message.Model, message.Reasoning.Text, echoed,
 		message.Reasoning.Details, message.Reasoning.Items)
+	row = tx.LastID()
 	tx.Exec(`UPDATE sessions SET message_count = message_count + 1, tool_call_count = tool_call_count + ? WHERE id = ?`,
 		len(message.Calls), id)
+	return row
 }
 
 // structured starts content that is JSON: a list of parts, or a string that itself starts this way.

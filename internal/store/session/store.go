@@ -43,12 +43,18 @@ type Opening struct {
 	Model  string
 }
 
-// BeginTurn stores the message that starts a turn. It creates the session, titled after that
+// Create makes a session ahead of its first turn, if it does not exist.
+func (s *Store) Create(opening Opening) error {
+	return s.exec(insertSession+` NOTHING`, opening.ID, opening.Source, opening.UserID, opening.Model, time.Now())
+}
+
+const insertSession = `INSERT INTO sessions (id, source, user_id, model, started_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO`
+
+// BeginTurn stores the message that starts a turn, and gives it its ID. It creates the session, titled after that
 // message, or reopens it.
-func (s *Store) BeginTurn(opening Opening, message turn.Message) error {
+func (s *Store) BeginTurn(opening Opening, message *turn.Message) error {
 	return s.writeMessages(func(tx *statedb.Tx) {
-		tx.Exec(`INSERT INTO sessions (id, source, user_id, model, started_at) VALUES (?, ?, ?, ?, ?)
-			ON CONFLICT (id) DO UPDATE SET ended_at = NULL, end_reason = NULL, model = excluded.model`,
+		tx.Exec(insertSession+` UPDATE SET ended_at = NULL, end_reason = NULL, model = excluded.model`,
 			opening.ID, opening.Source, opening.UserID, opening.Model, message.Time)
 		if tx.Text(`SELECT title FROM sessions WHERE id = ?`, opening.ID) == "" {
 			first := tx.Text(`SELECT content FROM messages WHERE session_id = ? AND role = 'user' ORDER BY timestamp LIMIT 1`, opening.ID)
@@ -58,13 +64,13 @@ func (s *Store) BeginTurn(opening Opening, message turn.Message) error {
 			}
 			suggestTitle(tx, opening.ID, text)
 		}
-		insertMessage(tx, opening.ID, message)
+		message.ID = insertMessage(tx, opening.ID, *message)
 	})
 }
 
-// Append commits one message.
-func (s *Store) Append(id string, message turn.Message) error {
-	return s.writeMessages(func(tx *statedb.Tx) { insertMessage(tx, id, message) })
+// Append commits one message, and gives it its ID.
+func (s *Store) Append(id string, message *turn.Message) error {
+	return s.writeMessages(func(tx *statedb.Tx) { message.ID = insertMessage(tx, id, *message) })
 }
 
 // AddUsage adds one model call to a session's totals, in the next commit.

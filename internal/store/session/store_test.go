@@ -39,7 +39,7 @@ func tempPath(t *testing.T) string { return filepath.Join(t.TempDir(), "odd ?#% 
 
 func begin(t testing.TB, s *Store, id, text string) {
 	t.Helper()
-	check(t, s.BeginTurn(Opening{ID: id, Source: "cli"}, turn.Message{From: turn.User, Text: text, Time: time.Now()}))
+	check(t, s.BeginTurn(Opening{ID: id, Source: "cli"}, &turn.Message{From: turn.User, Text: text, Time: time.Now()}))
 }
 
 func TestMessagesComeBackAsStored(t *testing.T) {
@@ -57,7 +57,7 @@ func TestMessagesComeBackAsStored(t *testing.T) {
 			want.Calls = []turn.ToolCall{{ID: "c", Name: "n", Arguments: text.Draw(r, "arguments"), Extra: json.RawMessage(`{"sig":"<x>"}`)}}
 			want.Reasoning = turn.Reasoning{Text: "why", Echo: rapid.Bool().Draw(r, "echo"), Details: json.RawMessage(`[ 1]`), Items: json.RawMessage(`[2]`)}
 		}
-		check(t, s.Append(id, want))
+		check(t, s.Append(id, &want))
 		got, err := s.Messages(id)
 		check(t, err)
 		if !reflect.DeepEqual(got[1], want) {
@@ -156,7 +156,7 @@ func TestAFullDiskIsNamed(t *testing.T) {
 	s := open(t, tempPath(t), "")
 	begin(t, s, "s", "hi")
 	check(t, s.exec(`PRAGMA max_page_count = 1`))
-	err := s.Append("s", turn.Message{From: turn.User, Text: strings.Repeat("word ", 1e5), Time: time.Now()})
+	err := s.Append("s", &turn.Message{From: turn.User, Text: strings.Repeat("word ", 1e5), Time: time.Now()})
 	if err == nil || !strings.Contains(err.Error(), "disk is full") {
 		t.Errorf("got %v", err)
 	}

@@ -14,6 +14,11 @@ const (
 	suggestedTitle = 60
 )
 
+// Title returns a session's title, or "".
+func (s *Store) Title(id string) (string, error) {
+	return s.text(`SELECT title FROM sessions WHERE id = ?`, id)
+}
+
 // Rename gives a session the title that a person chose.
 func (s *Store) Rename(id, title string) error {
 	title = oneLine(title)

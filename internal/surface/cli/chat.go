@@ -31,7 +31,6 @@ type chatFlags struct {
 	resume, carryOn  string
 	images           []string
 	quiet, jsonLines bool
-	yolo             bool
 	overrides        profile.Overrides
 	opening          profile.Opening
 }
@@ -64,7 +63,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.StringVar(&f.opening.Source, "source", "", "store a new session under this source; \"tool\" hides it from lists")
 	flags.BoolVar(&f.opening.NoRules, "ignore-rules", false, "leave out SOUL.md and the context files")
 	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path`")
-	flags.BoolVar(&f.yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
+	flags.BoolVar(&f.opening.Yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
 	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
 	command.MarkFlagsMutuallyExclusive("resume", "continue")
@@ -92,6 +91,9 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	if err != nil {
 		return err
 	}
+	if f.overrides.Dir, err = os.Getwd(); err != nil {
+		return fmt.Errorf("the current directory is gone: %w", err)
+	}
 	p, err := profile.Open(cfg, f.overrides)
 	if errors.Is(err, provider.ErrNotConfigured) {
 		return exitError{err, exitNotConfigured}
@@ -100,18 +102,19 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
 
-	conversation, notices, err := a.converse(p, f)
+	f.opening.Yolo = f.opening.Yolo || config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE"))
+	chat, notices, err := openChat(ctx, p, f)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, conversation.Close("cli_close")) }()
+	defer func() { err = errors.Join(err, chat.Close("cli_close")) }()
 	out := &printer{stdout: a.stdout, stderr: a.stderr, quiet: f.quiet, jsonLines: f.jsonLines}
 	for _, notice := range notices {
 		out.notice(notice)
 	}
 
-	input := agent.Input{Caller: localCaller(), Yolo: f.yolo || config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE"))}
-	if input.Yolo {
+	input := agent.Input{Caller: localCaller()}
+	if f.opening.Yolo {
 		out.progress("YOLO: risky actions run without asking")
 	}
 	if isTerminal(a.stdin) && isTerminal(a.stderr) {
@@ -121,12 +124,12 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 		return err
 	}
 	if !oneShot {
-		return a.readTurns(ctx, conversation, input, out)
+		return a.readTurns(ctx, chat, input, out)
 	}
 	if input.Text, err = a.withPipedInput(f.query); err != nil {
 		return err
 	}
-	return runTurn(ctx, conversation, input, out)
+	return runTurn(ctx, chat, input, out)
 }
 
 // localCaller is whoever runs this process.
@@ -138,13 +141,11 @@ func localCaller() turn.Caller {
 	return caller
 }
 
-func (a *app) converse(p *profile.Profile, f chatFlags) (_ *agent.Conversation, notices []string, err error) {
+func openChat(ctx context.Context, p *profile.Profile, f chatFlags) (_ *profile.Chat, notices []string, err error) {
 	opening := f.opening
 	opening.Surface = surface
 	opening.NoRules = opening.NoRules || config.SwitchedOn(p.Config.Var("HERMES_IGNORE_RULES"))
-	if opening.Dir, err = os.Getwd(); err != nil {
-		return nil, nil, fmt.Errorf("the current directory is gone: %w", err)
-	}
+	opening.Dir = f.overrides.Dir
 	if f.carryOn == latest {
 		opening.Session, err = p.Sessions.Latest(surface)
 	} else if name := f.resume + f.carryOn; name != "" {
@@ -153,23 +154,23 @@ func (a *app) converse(p *profile.Profile, f chatFlags) (_ *agent.Conversation, 
 	if err != nil {
 		return nil, nil, err
 	}
-	return p.Converse(opening)
+	return p.Chat(ctx, opening)
 }
 
 // runTurn runs one turn, which a signal stops. A second signal ends the process.
-func runTurn(ctx context.Context, conversation *agent.Conversation, input agent.Input, out *printer) error {
+func runTurn(ctx context.Context, chat *profile.Chat, input agent.Input, out *printer) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	err := conversation.Run(ctx, input, out.print)
+	err := chat.Send(ctx, input, out.print)
 	if err != nil && ctx.Err() != nil {
-		return exitError{fmt.Errorf("interrupted; carry on with `hermes --resume %s`", conversation.ID), exitInterrupted}
+		return exitError{fmt.Errorf("interrupted; carry on with `hermes --resume %s`", chat.Session()), exitInterrupted}
 	}
 	return errors.Join(err, out.err)
 }
 
 // readTurns takes a turn for each line of input, until that ends.
-func (a *app) readTurns(ctx context.Context, conversation *agent.Conversation, input agent.Input, out *printer) (err error) {
+func (a *app) readTurns(ctx context.Context, chat *profile.Chat, input agent.Input, out *printer) (err error) {
 	attended := isTerminal(a.stdin)
 	for {
 		if attended {
@@ -183,7 +184,7 @@ func (a *app) readTurns(ctx context.Context, conversation *agent.Conversation, i
 		if input.Text == "" {
 			continue
 		}
-		if err := runTurn(ctx, conversation, input, out); err != nil {
+		if err := runTurn(ctx, chat, input, out); err != nil {
 			if !attended {
 				return err
 			}

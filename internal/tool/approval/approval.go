@@ -46,6 +46,7 @@ type Grants interface {
 // request is the part of a call that met rules.
 type request struct {
 	host, action, dir string
+	isolated          bool
 	findings          risk.Verdict
 }
 
@@ -98,6 +99,8 @@ func (a *Approver) Decide(ctx context.Context, env *tool.Env, effects []tool.Eff
 	case r.findings.Level() == risk.Hardline:
 		return tool.Ruling{Verdict: audit.Blocked, Rule: r.rules(),
 			Refusal: fmt.Errorf("refused by a hardline rule (%s), which no mode or approval lifts: %s", r.rules(), r.reasons())}
+	case r.isolated:
+		return r.approved("isolation")
 	case unasked && env.Yolo:
 		return r.approved("yolo")
 	case unasked:
@@ -132,7 +135,7 @@ func (a *Approver) neverAsks(env *tool.Env) bool {
 // Guards implements tool.Approver.
 func (a *Approver) Guards(env *tool.Env, file string) bool {
 	facts, err := env.Shell.Host().Facts(context.Background()) // known since the search was judged
-	return err != nil || !a.neverAsks(env) && len(a.Policy.Read(file, risk.Place{Home: facts.Home})) > 0
+	return err != nil || !a.neverAsks(env) && !facts.Isolated && len(a.Policy.Read(file, risk.Place{Home: facts.Home})) > 0
 }
 
 func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Effect, scan bool) (request, error) {
@@ -141,6 +144,7 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 	if err != nil {
 		return r, err
 	}
+	r.isolated = facts.Isolated
 	var actions []string
 	for _, effect := range effects {
 		at := risk.Place{Dir: effect.Dir, Home: facts.Home, Own: append(slices.Clip(a.Own()), path.Join(facts.Home, ".hermes"))}
@@ -149,7 +153,7 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 		switch effect.Kind {
 		case tool.Execute:
 			r.dir, found = effect.Dir, a.Policy.Command(effect.Target, at)
-			if scan && a.Tirith != nil && found.Level() != risk.Hardline {
+			if scan && !r.isolated && a.Tirith != nil && found.Level() != risk.Hardline {
 				found = append(found, a.Tirith.scan(ctx, env, effect.Target)...)
 			}
 		case tool.Script:

@@ -82,7 +82,7 @@ func (r *resolver) declare(kind tool.EffectKind, name string) (string, error) {
 		}
 	}
 	if isLiveDatabase(name) || isLiveDatabase(resolved) {
-		return "", fmt.Errorf("%s may be a live database, which opening as a file can damage; use sqlite3 in the terminal", resolved)
+		return "", tool.Blocked{Rule: "live-database", Reason: resolved + " may be a live database, which opening as a file can damage; use sqlite3 in the terminal"}
 	}
 	if kind != tool.Read && strings.HasSuffix(name, "/") {
 		return "", fmt.Errorf("%s names a directory, not a file", name)

@@ -1,0 +1,42 @@
+package agent
+
+import (
+	"slices"
+
+	"hermes/internal/turn"
+)
+
+// Steer hands a message to the running turn, which reads it after its current tool calls.
+func (c *Conversation) Steer(input Input) {
+	c.steeringMu.Lock()
+	defer c.steeringMu.Unlock()
+	c.steering = append(c.steering, input)
+}
+
+// Unheard takes back the messages that no turn has read.
+func (c *Conversation) Unheard() []Input {
+	return c.takeSteering(func(Input) bool { return true })
+}
+
+func (c *Conversation) takeSteering(wanted func(Input) bool) (taken []Input) {
+	c.steeringMu.Lock()
+	defer c.steeringMu.Unlock()
+	c.steering = slices.DeleteFunc(c.steering, func(input Input) bool {
+		if wanted(input) {
+			taken = append(taken, input)
+		}
+		return wanted(input)
+	})
+	return taken
+}
+
+// hear commits the steering messages. A member's must not run with an admin's rights, so those
+// wait for a turn of their own.
+func (r *run) hear() error {
+	for _, input := range r.takeSteering(func(input Input) bool { return input.Caller.Role >= r.env.Caller.Role }) {
+		if err := r.commit(turn.Message{From: turn.User, Text: r.Masker.Mask(input.Text), Images: input.Images, Aside: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+package profile
+
+import (
+	"fmt"
+
+	"hermes/internal/config"
+	"hermes/internal/host"
+	"hermes/internal/host/local"
+)
+
+// backend is one of a profile's hosts, with the settings that made it.
+type backend struct {
+	host.Host
+	settings config.Host
+}
+
+// newHost makes the host that settings describe. Its name is blank for the profile's own.
+// Nothing connects or starts until a tool needs it.
+func newHost(cfg *config.Config, name string, settings config.Host, launchDir string) (host.Host, error) {
+	switch settings.Backend {
+	case "local":
+		return local.New(cfg.ChildEnv()), nil
+	}
+	return nil, fmt.Errorf("the backend %s is not supported, and nothing runs elsewhere instead", settings.Backend)
+}
+
+// openBackends makes the profile's own host, under the name "", and each of terminal.hosts.
+func (p *Profile) openBackends(launchDir string) error {
+	p.backends = map[string]backend{}
+	for _, name := range append([]string{""}, p.Config.Terminal.HostNames()...) {
+		settings := p.Config.Terminal.Host
+		if name != "" {
+			settings = p.Config.Terminal.Hosts[name]
+		}
+		h, err := newHost(p.Config, name, settings, launchDir)
+		if err != nil {
+			return err
+		}
+		p.backends[name] = backend{h, settings}
+		p.closers = append(p.closers, h.Close)
+	}
+	return nil
+}

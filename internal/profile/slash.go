@@ -1,0 +1,132 @@
+package profile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"hermes/internal/agent"
+	"hermes/internal/turn"
+)
+
+// command is a slash command. Every surface gets them from the one table in commands.
+type command struct {
+	names      string // its name, then its aliases
+	args, help string
+	admin      bool // members may not use it
+	anytime    bool // it works while a turn runs, so it must not touch the conversation's state
+	run        func(*request, context.Context) (reply string, err error)
+}
+
+func commands() []command {
+	return []command{
+		{names: "new reset", args: "[TITLE]", help: "Start a new session", run: (*request).newSession},
+		{names: "retry", help: "Undo the last turn and send its message again", run: (*request).retry},
+		{names: "undo", help: "Take the last turn out of the conversation; what its tools did stays done", run: (*request).undo},
+		{names: "title", args: "[TITLE]", help: "Show or change the session's title", run: (*request).title},
+		{names: "resume sessions", args: "[SESSION]", help: "List sessions, or carry on in one", admin: true, run: (*request).resume},
+		{names: "branch fork", args: "[TITLE]", help: "Carry on in a copy of this session", run: (*request).branch},
+		{names: "status", help: "Show the session, model and host", anytime: true, run: (*request).status},
+		{names: "stop", help: "Stop the running turn; with none running, end the background processes", anytime: true, run: (*request).stopWork},
+		{names: "queue q", args: "TEXT", help: "Send this once the running turn ends", anytime: true, run: (*request).enqueue},
+		{names: "steer", args: "TEXT", help: "Tell the running turn this, without stopping it", anytime: true, run: (*request).steer},
+		{names: "yolo", help: "Switch approvals off or on for this session", admin: true, anytime: true, run: (*request).toggleYolo},
+		{names: "tools toolsets", help: "List this session's tools", anytime: true, run: (*request).listTools},
+		{names: "profile", help: "Show the profile", anytime: true, run: (*request).showProfile},
+		{names: "help commands", help: "List these commands", anytime: true, run: (*request).help},
+	}
+}
+
+// request is one input on its way through a Chat.
+type request struct {
+	*Chat
+	input agent.Input
+	emit  turn.Emit
+	args  string
+	then  *agent.Input // a turn that the command wants run
+}
+
+// parse returns the command that the input names, or nil if it is a message. Since paths start
+// with a slash too, "/tmp is full" is a message, and only a lone unknown word is a mistake.
+func (r *request) parse() (*command, error) {
+	text, isCommand := strings.CutPrefix(strings.TrimSpace(r.input.Text), "/")
+	word := text
+	if at := strings.IndexFunc(text, unicode.IsSpace); at >= 0 {
+		word, r.args = text[:at], strings.TrimSpace(text[at:])
+	}
+	if !isCommand || word == "" || strings.Contains(word, "/") {
+		return nil, nil
+	}
+	word = commandName(word)
+	var started []command
+	for _, c := range commands() {
+		if slices.Contains(strings.Fields(c.names), word) {
+			return &c, nil
+		}
+		if strings.HasPrefix(c.names, word) {
+			started = append(started, c)
+		}
+	}
+	switch {
+	case len(started) == 1 && len(word) > 1:
+		return &started[0], nil
+	case r.args != "":
+		return nil, nil
+	}
+	return nil, fmt.Errorf("there is no command /%s; /help lists them", word)
+}
+
+// commandName allows for any case, and for the underscores that Telegram needs.
+func commandName(word string) string { return strings.ReplaceAll(strings.ToLower(word), "_", "-") }
+
+func (c command) name() string { return strings.Fields(c.names)[0] }
+
+func (r *request) execute(ctx context.Context, c *command) error {
+	if c.admin && r.input.Caller.Role != turn.Admin {
+		return r.answer("", fmt.Errorf("only an admin may use /%s", c.name()))
+	}
+	// Upstream asks before some commands, and these words skip that. We lose nothing, so never ask.
+	if slices.Contains([]string{"now", "-y", "--yes"}, r.args) {
+		r.args = ""
+	}
+	if c.args == "" && r.args != "" || c.args == "TEXT" && r.args == "" {
+		return r.answer("", fmt.Errorf("usage: %s", strings.TrimSpace("/"+c.name()+" "+c.args)))
+	}
+	reply, err := c.run(r, ctx)
+	if r.then != nil && err == nil {
+		return nil
+	}
+	r.then = nil
+	return r.answer(reply, err)
+}
+
+// answer gives a command's reply the same shape as a turn's.
+func (r *request) answer(reply string, err error) error {
+	masker := r.profile.agent.Masker
+	end := turn.Event{Kind: turn.EventEnd, Session: r.Session(), Text: masker.Mask(reply)}
+	if err = masker.Error(err); err != nil {
+		end.Error = err.Error()
+	}
+	r.emit(turn.Event{Kind: turn.EventStart, Session: end.Session})
+	r.emit(end)
+	return err
+}
+
+// send makes text the caller's next message.
+func (r *request) send(text string) {
+	input := r.input
+	input.Text = text
+	r.then = &input
+}
+
+func (r *request) help(context.Context) (string, error) {
+	var lines []string
+	for _, c := range commands() {
+		if !c.admin || r.input.Caller.Role == turn.Admin {
+			lines = append(lines, fmt.Sprintf("%-28s %s", "/"+c.name()+" "+c.args, c.help))
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}

@@ -1,0 +1,92 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"hermes/internal/turn"
+)
+
+func (r *request) newSession(ctx context.Context) (string, error) {
+	if err := r.switchTo(ctx, "", "new_session"); err != nil {
+		return "", err
+	}
+	if r.args != "" {
+		if _, err := r.title(ctx); err != nil {
+			return "", err
+		}
+	}
+	return "Started session " + r.Session() + ".", nil
+}
+
+// undoTurn holds the session's lock, since another process may be in the middle of that turn.
+func (r *request) undoTurn() (turn.Message, error) {
+	unlock, err := r.profile.Sessions.Lock(r.Session())
+	if err != nil {
+		return turn.Message{}, err
+	}
+	defer unlock()
+	return r.profile.Sessions.Undo(r.Session())
+}
+
+func (r *request) undo(context.Context) (string, error) {
+	first, err := r.undoTurn()
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Undid the turn %.80q. What its tools did stays done.", first.Text), nil
+}
+
+func (r *request) retry(context.Context) (string, error) {
+	first, err := r.undoTurn()
+	r.send(first.Text)
+	r.then.Images = first.Images
+	return "", err
+}
+
+func (r *request) title(context.Context) (string, error) {
+	sessions := r.profile.Sessions
+	if r.args != "" {
+		if err := sessions.Create(r.current().Opening(r.input.Caller)); err != nil {
+			return "", err
+		}
+		if err := sessions.Rename(r.Session(), r.profile.agent.Masker.Mask(r.args)); err != nil {
+			return "", err
+		}
+	}
+	title, err := sessions.Title(r.Session())
+	return "Title: " + cmp.Or(title, "none yet"), err
+}
+
+func (r *request) resume(ctx context.Context) (string, error) {
+	if r.args == "" {
+		sessions, err := r.profile.Sessions.List("", 10)
+		lines := []string{"Carry on in one with /resume ID or /resume TITLE."}
+		for _, summary := range sessions {
+			lines = append(lines, summary.ID+"  "+summary.Title)
+		}
+		return strings.Join(lines, "\n"), err
+	}
+	id, err := r.profile.Sessions.Resumable(r.args)
+	if err == nil && id != r.Session() {
+		err = r.switchTo(ctx, id, "resumed_other")
+	}
+	if err != nil {
+		return "", err
+	}
+	return "Resumed session " + id + ".", nil
+}
+
+func (r *request) branch(ctx context.Context) (string, error) {
+	from, to := r.Session(), r.profile.newSessionID()
+	if err := r.profile.Sessions.Branch(from, to); err != nil {
+		return "", err
+	}
+	if err := r.switchTo(ctx, to, "branched"); err != nil {
+		return "", err
+	}
+	title, err := r.title(ctx)
+	return "Carrying on in session " + to + ", a copy of " + from + ". " + title, err
+}

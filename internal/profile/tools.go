@@ -1,0 +1,26 @@
+package profile
+
+import (
+	"slices"
+
+	"hermes/internal/tool"
+	"hermes/internal/toolset/clarifytool"
+	"hermes/internal/toolset/filetool"
+	"hermes/internal/toolset/shelltool"
+	"hermes/internal/toolset/todotool"
+)
+
+// allTools lists every tool that the profile has, whether it is switched on or not.
+func (p *Profile) allTools() []tool.Tool {
+	cfg := p.Config
+	tools := slices.Concat(shelltool.Tools(cfg.Settings), filetool.Tools(cfg.Settings))
+	if names := cfg.Terminal.HostNames(); len(names) > 0 {
+		for i, t := range tools {
+			tools[i] = tool.OnHosts(t, names)
+		}
+	}
+	return append(tools,
+		todotool.New(p.Sessions),
+		clarifytool.New(cfg.Clarify.Timeout.Duration()),
+	)
+}
