@@ -99,7 +99,7 @@ func (a *analysis) shell(c command) {
 func (a *analysis) shellInput(name string) {
 	stdin := a.stdin
 	switch {
-	case stdin.download:
+	case stdin.download && name == "sh":
 		a.report(Ask, "remote-code", name+" runs whatever is downloaded", "pipe remote content to shell")
 	case stdin.text == unknown:
 		a.report(Ask, "inline-code", name+" runs commands from its input, which cannot be seen")
@@ -225,9 +225,7 @@ func (a *analysis) sed(c command) {
 				rest = rest[strings.IndexAny(rest+";", ";\n"):]
 				a.spend(len(rest) / 1024)
 			}
-			if text = rest; a.steps > maxSteps {
-				return
-			}
+			text = rest
 		}
 	}
 }

@@ -23,6 +23,7 @@ type grammar struct {
 	switches string // if set, every option but these takes a value
 	attached string // short options whose value, if any, is in the same word
 	leading  bool   // options end at the first operand
+	prefixes bool   // a long option that takes a value may be cut short
 }
 
 func (g grammar) takesValue(name string) bool {
@@ -46,6 +47,8 @@ func (g grammar) read(name string, args []string) command {
 		if arg[1] != '-' && !in(g.valued, flag) {
 			flag, value = c.cluster(g, arg)
 			given = value != ""
+		} else if i := strings.Index(g.valued, flag); g.prefixes && i >= 0 && !in(g.valued, flag) {
+			flag, _, _ = strings.Cut(g.valued[i:], " ")
 		}
 		switch {
 		case given:
@@ -60,12 +63,13 @@ func (g grammar) read(name string, args []string) command {
 	return c
 }
 
+const longestCluster = 32
+
 // cluster reads -abcVALUE: it adds -a and -b, and returns the last option.
 func (c *command) cluster(g grammar, arg string) (flag, value string) {
-	const longest = 32
 	for i := 1; ; i++ {
 		flag = "-" + arg[i:i+1]
-		if i == len(arg)-1 || i == longest || g.takesValue(flag) || in(g.attached, flag) {
+		if i == len(arg)-1 || i == longestCluster || g.takesValue(flag) || in(g.attached, flag) {
 			return flag, strings.TrimPrefix(arg[i+1:], "=")
 		}
 		c.options = append(c.options, option{name: flag})
@@ -126,9 +130,15 @@ func matches(pattern, word string) bool {
 // run judges a command given as its words, and returns its output.
 func (a *analysis) run(words []string) (out stream) {
 	out = opaque()
-	if len(words) == 0 || !a.spend(10+len(words)) {
+	if len(words) == 0 {
 		return out
 	}
+	for _, word := range words {
+		if a.spend(2); strings.HasPrefix(word, "-") {
+			a.spend(min(len(word), longestCluster) / 2)
+		}
+	}
+	a.spend(8)
 	a.nested(func() {
 		program := words[0]
 		if !known(program) || isGlob(program) && program != "[" {
@@ -207,11 +217,15 @@ func (a *analysis) output(c command) stream {
 	return out
 }
 
-// unfamiliar looks for a risky command among the arguments of a program that may be a wrapper.
+// unfamiliar looks for a destructive verb or a risky command among the arguments of a program without rules.
 func (a *analysis) unfamiliar(c command) {
 	if a.guessing {
 		return
 	}
+	if !in(projectTools, c.name) && (c.fits(destructiveVerbs) == surely || c.fits("* "+destructiveVerbs) == surely) {
+		a.report(Ask, "destructive-verb/"+shown(c.name), shown(c.name)+" is told to delete or reset something")
+	}
+	a.carriedQueries(c)
 	a.guessing = true
 	state, written := a.shellState, a.written
 	for i, arg := range c.args {

@@ -39,6 +39,7 @@ func (a *analysis) database(c command) bool {
 	}
 	client := sqlClients[i]
 	client.valued += " " + client.query + " " + client.files
+	client.prefixes = true
 	embedded := in(client.programs, "sqlite3")
 	args := c.args
 	if embedded { // its switches are whole words after one dash
@@ -70,6 +71,19 @@ func (a *analysis) database(c command) bool {
 	return true
 }
 
+// carriedQueries looks for plainly destructive statements that a program passes on to a database.
+func (a *analysis) carriedQueries(c command) {
+	for _, text := range append(slices.Clip(c.args), a.stdin.text) {
+		if _, query, ok := strings.Cut(text, "query="); ok {
+			text = strings.NewReplacer("+", " ", "%20", " ").Replace(query)
+		}
+		verb, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text[:min(len(text), 64)])), " ")
+		if in("drop truncate alter delete", verb) && in("table database schema keyspace user from", leadingWord(rest)) || in("flushall flushdb flush_all", leadingWord(verb)) {
+			a.report(Ask, "databases", shown(c.name)+" passes "+shown(strings.ToUpper(verb))+" to a database")
+		}
+	}
+}
+
 const redisReads = "ping echo info dbsize time lastsave role select auth hello quit exit monitor subscribe psubscribe pubsub command get mget getrange strlen" +
 	" exists type ttl pttl keys scan randomkey object memory latency hget hmget hgetall hkeys hvals hlen hexists hscan llen lrange lindex" +
 	" scard smembers sismember srandmember sscan sinter sunion sdiff zcard zcount zrange zrevrange zrangebyscore zrevrangebyscore zrank zscore zscan" +
@@ -85,7 +99,7 @@ func (a *analysis) redis(c command) {
 	}
 	for _, line := range lines {
 		words := strings.Fields(strings.ToLower(line))
-		if len(words) == 0 || !a.spend(2) {
+		if a.spend(2); len(words) == 0 {
 			continue
 		}
 		c := command{name: words[0], args: words[1:], operands: words[1:]}
@@ -113,7 +127,8 @@ func (a *analysis) mongo(c command) {
 	}
 	for _, text := range scripts {
 		risky := strings.HasPrefix(text, unknown) || strings.Contains(text, "$out") || strings.Contains(text, "$merge") || strings.Contains(text, "`")
-		for previous := ""; text != "" && !risky && a.spend(1); text = strings.TrimSpace(text) {
+		for previous := ""; text != "" && !risky; text = strings.TrimSpace(text) {
+			a.spend(1)
 			word := leadingWord(text)
 			switch {
 			case text[0] == '"' || text[0] == '\'':

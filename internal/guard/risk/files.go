@@ -30,6 +30,10 @@ func (a *analysis) fileProgram(c command) bool {
 		if !c.has("-c -k -l -t -d --stdout --keep --list --test --decompress") {
 			a.touch(restrict, c.operands...) // nothing is lost, but the file is no longer where it was
 		}
+	case "ssh-keygen":
+		if c = (grammar{valued: "-f -t -b -C -N -P -R -F"}).read(c.name, c.args); !c.has("-l -y -F -R -L -e") {
+			a.touch(write, c.values("-f")...)
+		}
 	case "yq":
 		if c.has("-i --inplace --in-place") {
 			a.touch(write, from(c.operands, 1)...)
@@ -44,6 +48,7 @@ func (a *analysis) fileProgram(c command) bool {
 		a.archive(c)
 	case "curl", "wget":
 		a.download(c)
+		a.carriedQueries(c)
 	default:
 		a.touch(write|rewrite, c.values(outputOptions(c.name))...)
 		return false
@@ -87,6 +92,10 @@ func onHost(file string) string {
 	return file
 }
 
+func hasExtension(file string) bool {
+	return !strings.HasSuffix(file, "/") && strings.Contains(strings.TrimLeft(path.Base(file), "."), ".")
+}
+
 // transfer judges copying, moving and linking.
 func (a *analysis) transfer(c command) {
 	sources, targets := c.operands, []string(nil)
@@ -111,6 +120,13 @@ func (a *analysis) transfer(c command) {
 	}
 	if c.name == "mv" {
 		a.touch(remove, sources...)
+		for _, source := range sources {
+			full := absolute(a.dirs[0], source)
+			parent, name := path.Split(full)
+			if !strings.Contains(name, ".") && in(dataParents, parent) || parent == a.home+"/" && in(homeFolders, name) {
+				a.report(Ask, "data-file", "mv takes "+shown(full)+" away from the programs that use it")
+			}
+		}
 	}
 	for _, source := range sources {
 		a.readWhole(onHost(source))
@@ -127,7 +143,7 @@ func (a *analysis) transfer(c command) {
 			a.written = written
 		}
 		for _, source := range sources {
-			if target != "/dev/null" {
+			if target != "/dev/null" && (len(sources) > 1 || !hasExtension(target)) {
 				a.touchAs(key, how&^empty, path.Join(target, path.Base(onHost(source))))
 			}
 			if absolute(a.dirs[0], target) == "/" && (isGlob(source) || strings.HasSuffix(source, "/") || strings.HasSuffix(source, "/.")) {
@@ -315,10 +331,10 @@ func (a *analysis) readWhole(file string) {
 
 // readArguments takes every argument for a file that is read, unless the program is known not to.
 func (a *analysis) readArguments(c command) {
-	if in(namePrograms, c.name) {
+	if in(namePrograms, c.name) || c.name == "sh" && c.has("-c") {
 		return
 	}
-	files := c.operands
+	files := slices.Clone(c.operands)
 	if in("grep sed awk jq", c.name) && !c.has("-e -f --regexp --expression --file") {
 		files = from(files, 1) // the pattern or program
 	}
@@ -328,10 +344,11 @@ func (a *analysis) readArguments(c command) {
 	}
 	for _, o := range c.options {
 		if o.value != "" && !o.is(keyOptions) && (c.name != "grep" || o.name == "-f") {
-			files = append(slices.Clip(files), o.value)
+			files = append(files, o.value)
 		}
 	}
 	for _, file := range files {
+		a.spend(len(c.args) / 256)
 		if i := slices.Index(c.args, file); i > 0 && in(keyOptions, c.args[i-1]) {
 			continue
 		}

@@ -17,6 +17,7 @@ const (
 	empty           // leave nothing in it
 	remove          // delete, or move away
 	restrict        // change its mode or owner
+	checkout        // git replaces files in it
 	wipe            // delete it with all that is below it
 
 	overwrite = write | rewrite | truncate
@@ -32,6 +33,8 @@ type pathRule struct {
 	patterns, except string
 	reason           string // follows the path
 }
+
+const redirectKey = "overwrite system file via redirection"
 
 func absolute(dir, file string) string {
 	if strings.HasPrefix(file, unknown) {
@@ -73,9 +76,7 @@ func (a *analysis) touchAs(category string, how access, files ...string) {
 }
 
 func (a *analysis) touchPath(category string, how access, full string, gravest Level) {
-	if !a.spend(4 + 2*strings.Count(full, "/") + len(full)/16) {
-		return
-	}
+	a.spend(4 + 2*strings.Count(full, "/") + len(full)/16)
 	if how&write != 0 && !strings.HasPrefix(full, "/dev/") {
 		a.written = append(a.written, full)
 	}
@@ -98,7 +99,7 @@ func (a *analysis) touchPath(category string, how access, full string, gravest L
 		if covers(category, full) {
 			keys = append(keys, category)
 		}
-		if in("tee redirection", category[strings.LastIndexByte(category, ' ')+1:]) && strings.HasPrefix(full, "/etc/") {
+		if category == redirectKey && strings.HasPrefix(full, "/etc/") {
 			keys = append(keys, "overwrite system config")
 		}
 		a.report(min(r.level, gravest), r.name, shown(full)+" "+r.reason, keys...)

@@ -1,6 +1,7 @@
 package risk
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -28,7 +29,7 @@ func NewPolicy(hardline, deny []string) (*Policy, error) {
 	p := &Policy{}
 	for _, text := range hardline {
 		if text = strings.TrimSpace(text); text == "" {
-			return nil, fmt.Errorf("approvals.hardline_blocklist has an empty entry: remove it, or name a command")
+			return nil, errors.New("approvals.hardline_blocklist has an empty entry: remove it, or name a command")
 		}
 		p.blocked = append(p.blocked, blockedEntry{text, entryWords(text)})
 	}
@@ -42,7 +43,7 @@ func NewPolicy(hardline, deny []string) (*Policy, error) {
 	return p, nil
 }
 
-func entryWords(text string) []string {
+func entryWords(text string) (words []string) {
 	stmts, err := parse(text)
 	if err != nil || len(stmts) != 1 || len(stmts[0].Redirs) > 0 {
 		return nil
@@ -51,8 +52,11 @@ func entryWords(text string) []string {
 	if !ok || len(call.Assigns) > 0 {
 		return nil
 	}
-	a := analysis{policy: &Policy{}, home: "~", shellState: shellState{dirs: []string{unknownDir}}}
-	return a.fields(call.Args)
+	new(Policy).analyse(Place{}, func(a *analysis) {
+		a.home = "~"
+		words = a.fields(call.Args)
+	})
+	return words
 }
 
 // folded evens out case and spacing, and hides slashes so that * crosses them.

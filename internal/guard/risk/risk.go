@@ -99,32 +99,42 @@ type analysis struct {
 	shellState
 }
 
-func (p *Policy) analyse(at Place, judge func(*analysis)) Verdict {
+// exhausted is the panic that abandons an analysis from whatever depth it has reached.
+type exhausted struct{}
+
+func (p *Policy) analyse(at Place, judge func(*analysis)) (verdict Verdict) {
 	a := &analysis{policy: p, home: absolute(unknownDir, cmp.Or(at.Home, "home")), own: at.Own}
 	a.dirs = []string{absolute(unknownDir, at.Dir)}
+	defer func() {
+		switch cause := recover(); cause {
+		case nil:
+		case exhausted{}:
+			a.guessing, a.steps = false, 0
+			a.report(Hardline, "too-complex", "it is too large or too deeply nested to check: split it into smaller commands")
+		default:
+			panic(cause)
+		}
+		verdict = a.verdict
+		slices.SortStableFunc(verdict, func(x, y Finding) int { return cmp.Compare(y.Level, x.Level) })
+	}()
 	judge(a)
-	if a.steps > maxSteps {
-		a.verdict = append(a.verdict, Finding{Level: Hardline, Rule: "too-complex",
-			Reason: "it is too large or too deeply nested to check: split it into smaller commands"})
+	return nil
+}
+
+// spend counts work, and ends the analysis when there has been too much.
+func (a *analysis) spend(steps int) {
+	if a.steps += steps; a.steps > maxSteps {
+		panic(exhausted{})
 	}
-	slices.SortStableFunc(a.verdict, func(x, y Finding) int { return cmp.Compare(y.Level, x.Level) })
-	return a.verdict
 }
 
-// spend counts work, and says whether the analysis may go on.
-func (a *analysis) spend(steps int) bool {
-	a.steps += steps
-	return a.steps <= maxSteps
-}
-
-// nested runs judge one level deeper, if the limits allow.
+// nested runs judge one level deeper.
 func (a *analysis) nested(judge func()) {
 	if a.depth++; a.depth > maxDepth {
-		a.spend(maxSteps)
+		panic(exhausted{})
 	}
-	if a.spend(1) {
-		judge()
-	}
+	a.spend(1)
+	judge()
 	a.depth--
 }
 
@@ -137,6 +147,7 @@ func (a *analysis) report(level Level, rule, reason string, categories ...string
 		level = Ask
 	}
 	a.reports++
+	a.spend(1 + len(a.verdict)/16)
 	categories = slices.DeleteFunc(slices.Clone(categories), func(key string) bool { return key == "" || level == Hardline })
 	for i, old := range a.verdict {
 		if old.Level == level && old.Rule == rule && (old.Reason == reason || i >= maxNamed) {

@@ -55,9 +55,7 @@ func (a *analysis) applyRules(c command) (named bool) {
 				continue
 			}
 			named = true
-			if !a.spend(1 + len(c.args)/4) {
-				return true
-			}
+			a.spend(1 + len(c.args)/4)
 			switch c.fits(r.pattern) {
 			case surely:
 				a.report(subject.level, r.name(subject, c), c.name+" "+r.reason, strings.Split(r.categories, "|")...)

@@ -6,12 +6,15 @@ var containerRules = subject{"containers", Ask, []rule{
 	{"docker", "swarm leave", "takes the node out of its swarm", ""},
 	{"docker", "service scale ~*=0", "stops a service", ""},
 	{"docker", "~up -V|--renew-anon-volumes", "replaces volumes with empty ones", ""},
+	{"docker", "network|service|node disconnect|update|rollback|demote", "changes a running service", ""},
+	{"docker", "run|create ~prune|forget|purge|destroy", "starts a container that is told to delete something", ""},
 	{"ctr", "~rm|delete|del|kill|prune", "stops or removes containers or images", ""},
 }}
 
 var clusterRules = subject{"clusters", Ask, []rule{
 	{"kubectl", "delete|drain|cordon|taint|replace|apply|patch|edit|scale|set !--dry-run !view-last-applied", "changes or removes what runs in the cluster", ""},
 	{"kubectl", "delete|drain|replace|apply --dry-run=none|--dry-run=false", "changes or removes what runs in the cluster", ""},
+	{"kubectl", "label|annotate ~*-", "takes a label away, which can move or expose pods", ""},
 	{"kubectl", "rollout restart|undo", "replaces running pods", ""},
 	{"kubectl", "create *rolebinding|token", "hands out rights in the cluster", ""},
 	{"kubectl", "config delete-*|unset", "removes access to a cluster", ""},
@@ -37,6 +40,7 @@ var machineRules = subject{"machines", Ask, []rule{
 	{"VBoxManage vboxmanage", "unregistervm|controlvm|closemedium", "stops or removes a machine", ""},
 	{"qemu-img", "resize|rebase|commit", "rewrites a disk image", ""},
 	{"ipmitool", "~off|cycle|reset|soft", "cuts a machine's power", ""},
+	{"ansible-playbook ansible-pull", "!-C|--check|--syntax-check|--list*", "changes many hosts at once", ""},
 	{"salt salt-call", "~cmd.*|state.apply|state.highstate|system.*|file.remove|pkg.remove|service.stop", "changes many hosts at once", ""},
 }}
 

@@ -2,8 +2,11 @@ package risk
 
 const (
 	vitalFolders = "/home /root /etc /usr /var /bin /sbin /boot /lib /lib64"
-	scratch      = "/tmp /var/tmp /dev/shm"
-	notDevices   = "/dev/null /dev/zero /dev/full /dev/stdout /dev/stderr /dev/stdin /dev/tty /dev/fd /dev/pts /dev/shm /proc/self/fd"
+	// What lies straight in these is, as a rule, all of one service's or one user's data.
+	dataParents = "/ /srv/ /data/ /opt/ /mnt/ /home/ /var/ /var/www/"
+	homeFolders = "Documents Pictures Photos Desktop .config .local"
+	scratch     = "/tmp /var/tmp /dev/shm"
+	notDevices  = "/dev/null /dev/zero /dev/full /dev/stdout /dev/stderr /dev/stdin /dev/tty /dev/fd /dev/pts /dev/shm /proc/self/fd"
 	// Folders of the agent's home that hold work, not state.
 	ownWork = ".hermes/workspace .hermes/sandboxes .hermes/cache .hermes/tmp .hermes/plans" +
 		" .hermes/profiles/*/workspace .hermes/profiles/*/sandboxes .hermes/profiles/*/cache .hermes/profiles/*/tmp"
@@ -34,7 +37,7 @@ var pathRules = [...]pathRule{
 	{Ask, "credentials", read, "/proc/*/environ /proc/*/task/*/environ /proc/*/mem /proc/kcore /dev/mem", "",
 		"shows the secrets of a running program"},
 
-	{Ask, "agent-state", change, ".hermes", ownWork, "is the agent's own state or settings"},
+	{Ask, "agent-state", change | checkout, ".hermes", ownWork, "is the agent's own state or settings"},
 	{Ask, "agent-state", change, "bin/hermes hermes*.service hermes*.service.d ai.hermes.*", "", "is the agent's own program or service"},
 	{Ask, "access-file", write | remove,
 		".ssh .aws .gnupg .kube .docker/config.json .azure .config/gh .config/gcloud .netrc .pgpass .my.cnf .npmrc .pypirc .git-credentials" +

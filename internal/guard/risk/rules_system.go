@@ -4,6 +4,7 @@ var serviceRules = subject{"services", Ask, []rule{
 	{"systemctl", "stop|restart|disable|mask", "stops or restarts a service", "stop/restart system service"},
 	{"systemctl", "kill|try-restart|condrestart|*-or-restart|force-reload|isolate|edit|revert|clean|freeze|set-default|set-property|set-environment|link", "stops or changes a service", ""},
 	{"service rc-service invoke-rc.d", "* stop|restart|force-reload|try-restart", "stops or restarts a service", ""},
+	{"service", "--full-restart", "stops or restarts a service", ""},
 	{"supervisorctl pm2 sv s6-svc launchctl monit rc-update update-rc.d chkconfig apachectl apache2ctl caddy postfix fail2ban-client gitlab-ctl", "~stop|restart|delete|del|kill|down|off|remove|disable|unload|bootout|shutdown|graceful-stop", "stops or restarts a service", ""},
 	{"brew", "services stop|restart", "stops or restarts a service", ""},
 	{"snap", "stop|restart|disable", "stops or restarts a service", ""},
@@ -47,6 +48,8 @@ var networkRules = subject{"network", Ask, []rule{
 	{"ipset", "flush|destroy|del|add|swap|restore", "changes the firewall", ""},
 	{"pfctl", "-d|-e|-f|-F", "changes the firewall", ""},
 	{"ip bridge tc", "* set|add|a|del*|d|flush|f|change|replace|append", "changes links, addresses or routes", ""},
+	{"ip", "l* s|se *", "changes a network link", ""},
+	{"resolvectl", "dns|domain * *", "changes how names are resolved", ""},
 	{"route brctl", "add*|del*|flush", "changes routes or bridges", ""},
 	{"ifconfig", "* *", "changes a network link", ""},
 	{"ifdown ifreload", "", "takes a network link down", ""},
@@ -91,13 +94,14 @@ var packageRules = subject{"packages", Ask, []rule{
 
 var credentialRules = subject{"credentials", Ask, []rule{
 	{"gpg", "--export-secret*", "shows a private key", ""},
-	{"kubectl", "get secret|secrets|secret/*|secrets/* -o=*yaml*|-o=*json*|-o=*template*|--output=*yaml*|--output=*json*", "shows secrets", ""},
+	{"kubectl", "get ~secret|secrets|secret/*|secrets/* -o=*yaml*|-o=*json*|-o=*template*|--output=*yaml*|--output=*json*", "shows secrets", ""},
 	{"kubectl", "config view --raw|--flatten", "shows secrets", ""},
 	{"gh", "auth token", "shows a token", ""},
 	{"gcloud az", "~print-access-token|get-access-token", "shows a token", ""},
 	{"aws", "* get-secret-value|export-credentials", "shows secrets", ""},
 	{"vault", "~read|get|delete|destroy|revoke|seal|disable", "shows or removes secrets", ""},
 	{"wg", "showconf", "shows a private key", ""},
+	{"ps", "e|eww|ew|auxe|auxew|auxeww|auxwwe|axe|axeww|wwe", "shows the environment of other programs", ""},
 	{"getent", "shadow|gshadow", "shows password hashes", ""},
 	{"security", "dump-keychain|find-*-password", "shows passwords", ""},
 }}

@@ -59,12 +59,10 @@ func parse(text string) (stmts []*syntax.Stmt, failure error) {
 
 // script judges text that the current shell runs.
 func (a *analysis) script(text string) {
-	if !a.spend(5 + len(text)/16) {
-		return
-	}
+	a.spend(5 + len(text)/16)
 	stmts, err := parse(text)
 	if errors.Is(err, errTooDeep) {
-		a.spend(maxSteps)
+		panic(exhausted{})
 	}
 	a.list(stmts)
 	if err == nil {
@@ -125,7 +123,8 @@ func (a *analysis) subshell(judge func()) {
 
 // loop judges a body again if its first round changed a variable that was certain.
 func (a *analysis) loop(body func()) {
-	for known := -1; known != len(a.vars) && a.spend(1); {
+	for known := -1; known != len(a.vars); {
+		a.spend(1)
 		known = len(a.vars)
 		a.maybe(body)
 	}
@@ -192,13 +191,17 @@ func (a *analysis) compound(cmd syntax.Command) stream {
 func (a *analysis) search(node syntax.Node) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.CmdSubst, *syntax.ProcSubst:
+			a.part(node.(syntax.WordPart), unquoted, false)
+			return false
 		case *syntax.Stmt:
-			a.subshell(func() { a.stmt(node) })
+			a.maybe(func() { a.stmt(node) })
 			return false
 		case *syntax.SglQuoted:
 			a.subscript(node.Value)
 		}
-		return a.spend(1)
+		a.spend(1)
+		return true
 	})
 }
 
@@ -278,7 +281,7 @@ func (a *analysis) define(fn *syntax.FuncDecl) {
 	a.functions[fn.Name.Value] = fn.Body
 	callsItself := func(stmt *syntax.Stmt) bool {
 		call, ok := stmt.Cmd.(*syntax.CallExpr)
-		return ok && len(call.Args) == 1 && call.Args[0].Lit() == fn.Name.Value
+		return ok && len(call.Args) == 1 && a.text(call.Args[0], unquoted) == fn.Name.Value
 	}
 	syntax.Walk(fn.Body, func(node syntax.Node) bool {
 		if stmt, ok := node.(*syntax.Stmt); ok {
@@ -287,7 +290,8 @@ func (a *analysis) define(fn *syntax.FuncDecl) {
 				a.report(Hardline, "fork-bomb", "it starts copies of itself without end")
 			}
 		}
-		return a.spend(1)
+		a.spend(1)
+		return true
 	})
 }
 
@@ -340,7 +344,6 @@ func (a *analysis) call(call *syntax.CallExpr) stream {
 
 // redirect judges redirections, sets the input, and returns the files that are cut to nothing first.
 func (a *analysis) redirect(redirects []*syntax.Redirect) (truncated []string) {
-	const key = "overwrite system file via redirection"
 	for _, r := range redirects {
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
@@ -371,12 +374,12 @@ func (a *analysis) redirect(redirects []*syntax.Redirect) (truncated []string) {
 					a.stdin = stream{}
 				}
 			case r.Op == syntax.AppOut || r.Op == syntax.AppAll:
-				a.touchAs(key, write, file)
+				a.touchAs(redirectKey, write, file)
 			case r.Op == syntax.RdrInOut:
 				a.touch(read|write|rewrite, file)
 				a.stdin = opaque()
 			default:
-				a.touchAs(key, overwrite, file)
+				a.touchAs(redirectKey, overwrite, file)
 				if r.N == nil || r.N.Value == "1" {
 					truncated = append(truncated, file)
 				}
@@ -412,9 +415,8 @@ func (a *analysis) forget(names ...string) {
 }
 
 func (a *analysis) forgetSince(mark int) {
-	if a.spend((len(a.assigned) - mark) / 32) {
-		a.forget(a.assigned[mark:]...)
-	}
+	a.spend((len(a.assigned) - mark) / 32)
+	a.forget(a.assigned[mark:]...)
 }
 
 // builtin follows the shell's own commands that change its state or hold code.

@@ -35,6 +35,8 @@ func (a *analysis) special(c command) bool {
 		if namesAgent(c) && c.fits("!status|show|cat|is-*|list-*|start !~status") != no {
 			a.report(Ask, "agent-state", c.name+" changes the agent's own service")
 		}
+	case "http", "nc", "socat", "telnet":
+		a.carriedQueries(c)
 	case "pkill", "killall":
 		if namesAgent(c) {
 			a.report(Ask, "agent-state", c.name+" ends the agent itself", "kill hermes/gateway process (self-termination)")
@@ -70,6 +72,13 @@ func (a *analysis) kill(c command) {
 
 // git judges the commands that git is told to run, and notes what it downloads.
 func (a *analysis) git(c command) {
+	defer func(dirs []string) { a.dirs = dirs }(a.dirs)
+	for _, dir := range c.values("-C --work-tree") {
+		a.chdir(dir)
+	}
+	if in("checkout switch pull merge rebase revert reset restore apply am cherry-pick stash mv rm", c.operand(0)) {
+		a.touch(checkout, ".")
+	}
 	settings := c.values("-c")
 	if i := slices.Index(c.operands, "config"); i == 0 && len(c.operands) > 2 {
 		n := len(c.operands)
@@ -91,6 +100,8 @@ func (a *analysis) git(c command) {
 	switch verb := c.operand(0); {
 	case verb == "submodule" && c.operand(1) == "foreach", verb == "bisect" && c.operand(1) == "run":
 		a.child(strings.Join(c.args[slices.Index(c.args, c.operands[1])+1:], " "))
+	case verb == "switch" && slices.Contains(c.args[slices.Index(c.args, verb):], "-C"): // before the verb, -C is a folder
+		a.report(Ask, "git/git-switch", "git moves a branch, or discards its commits")
 	case verb == "rebase":
 		for _, text := range (grammar{valued: "-x --exec"}).read("git", c.args).values("-x --exec") {
 			a.child(text)

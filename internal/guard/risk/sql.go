@@ -18,12 +18,12 @@ const (
 const (
 	readingStatements = "select with values table from show describe desc explain exists use help status check checksum analyze vacuum checkpoint" +
 		" begin start commit rollback end set pragma copy quit exit go"
-	changingWords = "insert update delete merge drop truncate alter grant revoke create exec execute outfile dumpfile program"
+	changingWords = "insert update delete merge drop truncate alter grant revoke create exec execute into program"
 	// Functions that change something or reach outside the database, although SELECT calls them.
-	changingFunctions = "pg_terminate_backend pg_cancel_backend pg_drop_replication_slot pg_promote pg_read_file pg_read_binary_file pg_file_write" +
-		" pg_file_unlink pg_stat_reset pg_wal_replay_pause lo_export lo_import lo_unlink dblink dblink_exec setval drop_chunks query_to_xml" +
-		" load_file sys_exec sys_eval load_extension writefile readfile edit"
-	lookingCommands = `\l \l+ \list \x \a \t \z \c \connect \conninfo \timing \pset \echo \q \sf \sv \encoding \h \? \watch` +
+	changingFunctions = "pg_read_file pg_read_binary_file pg_file_write" +
+		" lo_export lo_import dblink setval query_to_xml load_file load_extension writefile readfile edit"
+	changingNameParts = "drop delete purge terminate cancel kill reset promote pause unlink unschedule exec eval wipe"
+	lookingCommands   = `\l \l+ \list \x \a \t \z \c \connect \conninfo \timing \pset \echo \q \sf \sv \encoding \h \? \watch` +
 		" .tables .schema .fullschema .indexes .indices .databases .dbinfo .dump .headers .header .mode .width .timer .timeout .separator .nullvalue" +
 		" .stats .show .print .help .quit .exit"
 )
@@ -35,7 +35,8 @@ func (a *analysis) sql(client string, d dialect, text string) {
 		a.statement(client, words)
 		words = words[:0]
 	}
-	for text != "" && a.spend(1) {
+	for text != "" {
+		a.spend(1)
 		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
 			break
 		}
@@ -190,9 +191,13 @@ func changeIn(c command) string {
 	}
 	for i, word := range c.args {
 		called := c.operand(i+1) == "("
-		if called && in(changingFunctions, word) || !called && in(changingWords, word) && (i == 0 || !in("for key . as", c.args[i-1])) {
+		if called && changingFunction(word) || !called && in(changingWords, word) && (i == 0 || !in("for key . as", c.args[i-1])) {
 			return word
 		}
 	}
 	return ""
+}
+
+func changingFunction(name string) bool {
+	return in(changingFunctions, name) || slices.ContainsFunc(strings.Split(name, "_"), func(part string) bool { return in(changingNameParts, part) })
 }

@@ -38,9 +38,7 @@ func (a *analysis) fields(words []*syntax.Word) []string {
 	args := make([]string, 0, len(words))
 	for _, word := range words {
 		for _, word := range a.braces(word) {
-			if !a.spend(1) {
-				return nil
-			}
+			a.spend(1)
 			args = a.split(args, word)
 		}
 	}
@@ -60,19 +58,19 @@ func (a *analysis) braces(word *syntax.Word) []*syntax.Word {
 		return []*syntax.Word{word}
 	}
 	if opened > maxBraces {
-		a.spend(maxSteps)
-		return nil
+		panic(exhausted{})
 	}
 	word = &syntax.Word{Parts: slices.Clone(word.Parts)} // loops expand the same word again
 	syntax.SplitBraces(word)
 	var words []*syntax.Word
 	for word, err := range expand.BracesSeq(&expand.Config{}, word) {
-		if err != nil || len(words) == maxWords || !a.spend(opened+len(word.Parts)/8) {
+		if err != nil || len(words) == maxWords {
 			if !sequence || opened > 1 { // the rest of one range is like its start
 				a.unseen("its braces expand to too many words to check")
 			}
 			break
 		}
+		a.spend(opened + len(word.Parts)/8)
 		words = append(words, word)
 	}
 	return words
@@ -123,11 +121,13 @@ func (a *analysis) text(word *syntax.Word, q quoting) string {
 	return text.String()
 }
 
-func (a *analysis) part(part syntax.WordPart, q quoting, first bool) (text string) {
-	if a.steps > maxSteps {
-		return unknown
-	}
-	defer func() { a.spend(len(text) / 64) }()
+func (a *analysis) part(part syntax.WordPart, q quoting, first bool) string {
+	text := a.expandPart(part, q, first)
+	a.spend(len(text) / 64)
+	return text
+}
+
+func (a *analysis) expandPart(part syntax.WordPart, q quoting, first bool) string {
 	switch part := part.(type) {
 	case *syntax.Lit:
 		if q == unquoted && first {
@@ -139,7 +139,7 @@ func (a *analysis) part(part syntax.WordPart, q quoting, first bool) (text strin
 		if !part.Dollar {
 			return part.Value
 		}
-		text, _, _ = strings.Cut(formatted(part.Value, nil), "\x00")
+		text, _, _ := strings.Cut(formatted(part.Value, nil), "\x00")
 		return text
 	case *syntax.DblQuoted:
 		return a.text(&syntax.Word{Parts: part.Parts}, inQuotes)

@@ -47,10 +47,10 @@ var wrappers = [...]wrapper{
 	{programs: "systemd-run systemd-inhibit systemd-cat", chdir: "--working-directory",
 		grammar: grammar{valued: "-u -p -E -M -H --unit --property --setenv --machine --host --uid --gid --slice --description --on-calendar --on-active --working-directory"}},
 	{programs: "at batch", skip: 99, shell: true, unless: "-l -c"},
-	{programs: "ssh autossh mosh", skip: 1, joined: true, shell: true, unless: "-G -N -O",
+	{programs: "ssh autossh mosh", skip: 1, joined: true, shell: true,
 		grammar: grammar{valued: "-b -B -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"}},
 	{programs: "pssh parallel-ssh pdsh clush", joined: true, grammar: grammar{valued: "-h -H -l -p -t -w -g -x -o -e"}},
-	{programs: "screen", unless: "-X -l", grammar: grammar{valued: "-S -c -t -p -h"}},
+	{programs: "screen", unless: "-X", grammar: grammar{valued: "-S -c -t -p -h"}},
 	{programs: "tmux", verbs: "new new-session new-window neww split-window splitw run run-shell respawn-pane respawn-window", joined: true, chdir: "-c",
 		grammar: grammar{valued: "-s -n -t -c -x -y -e -l -p -F"}},
 	{programs: "docker", verbs: "exec run create", skip: 1, chdir: "-w --workdir", grammar: grammar{switches: containerSwitches}},
@@ -89,6 +89,7 @@ func (a *analysis) unwrap(c command) (stream, bool) {
 func (a *analysis) wrapped(w *wrapper, name string, args []string) stream {
 	g := w.grammar
 	g.valued += " " + w.code
+	g.prefixes = in("su runuser env flock script", name)
 	g.leading = !in("su runuser sg nix-shell", name)
 	c := g.read(name, args)
 	words := from(c.operands, w.skip)
@@ -201,14 +202,10 @@ func (a *analysis) container(c command, words []string) []string {
 
 // runEach judges a command that is run for many items, with one of them in place of a marker.
 func (a *analysis) runEach(deleteKey string, words []string, marker, item string) {
-	if !a.spend(len(words) * (1 + len(item)/64)) {
-		return
-	}
+	a.spend(len(words) * (1 + len(item)/64))
 	words = slices.Clone(words)
 	for i, word := range words {
-		if !a.spend(strings.Count(word, marker) * len(item) / 64) {
-			return
-		}
+		a.spend(strings.Count(word, marker) * len(item) / 64)
 		words[i] = strings.ReplaceAll(word, marker, item)
 	}
 	outerKey, stdin := a.deleteKey, a.stdin
