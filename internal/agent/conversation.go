@@ -5,10 +5,12 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"hermes/internal/agent/prompt"
+	"hermes/internal/config"
 	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 	"hermes/internal/host/shell"
@@ -20,17 +22,20 @@ import (
 
 // Agent is what the conversations of one profile share.
 type Agent struct {
-	Model    *route.Router
-	Titler   *route.Router // nil unless the user named a model for titles
-	Gate     *tool.Gate
-	Sessions *session.Store
-	Log      *slog.Logger
-	Masker   *secret.Masker
-	Location *time.Location
-	MaxTurns int
+	Summariser  *route.Router // nil for the conversation's own model
+	Titler      *route.Router // nil unless the user named a model for titles
+	Gate        *tool.Gate
+	Sessions    *session.Store
+	Log         *slog.Logger
+	Masker      *secret.Masker
+	Location    *time.Location
+	MaxTurns    int
+	Compression config.Compression
 	// Soul loads the profile's persona, and MaxContextChars bounds each instruction file.
 	Soul            func(notice func(string)) string
 	MaxContextChars int
+	// Notes returns the parts of a new system prompt that come from what the profile has learnt.
+	Notes func(caller turn.Caller, tools tool.Set, notice func(string)) []string
 }
 
 // Conversation is one session, with its tools and its shell. It runs one turn at a time.
@@ -38,10 +43,13 @@ type Conversation struct {
 	*Agent
 	ID     string
 	Source string
+	Model  *route.Router
 	Tools  tool.Set
 	Place
 	ShellEnv []string // NAME=value
 	NoRules  bool     // leave out SOUL.md and the context files
+	// ReviewEvery is how many turns pass between reviews for memory; 0 for none.
+	ReviewEvery int
 	// HostNames are the hosts that a call may name, and OpenHost opens one.
 	HostNames []string
 	OpenHost  func(ctx context.Context, name string) (Place, error)
@@ -55,6 +63,11 @@ type Conversation struct {
 	hinted   map[string]bool
 	granted  map[string]bool
 
+	turns       int
+	reviews     sync.WaitGroup
+	reviewing   context.Context
+	stopReviews context.CancelFunc
+
 	steeringMu sync.Mutex
 	steering   []Input
 }
@@ -62,10 +75,17 @@ type Conversation struct {
 // Input is what a surface hands in to start a turn.
 type Input struct {
 	Caller turn.Caller
-	Text   string
-	Images []turn.Image
-	Asker  turn.Asker // nil when nobody can be asked
-	Yolo   bool
+	Text   string // what the caller typed
+	// Attached follows Text as it is: piped input, say. No command or @ reference in it is acted on.
+	Attached string
+	Images   []turn.Image
+	Asker    turn.Asker // nil when nobody can be asked
+	Yolo     bool
+}
+
+func (input Input) joined(references string) string {
+	parts := []string{input.Text, input.Attached, references}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
 // run is one turn.
@@ -75,9 +95,10 @@ type run struct {
 	env      *tool.Env
 	system   string
 	specs    []turn.ToolSpec
-	history  []turn.Message
 	usage    turn.Usage
 	progress progress
+	transcript
+	cannotFit bool
 }
 
 // Run takes one turn. The reply is in the last event; the error is there too.
@@ -105,6 +126,12 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 		c.Log.Error("turn failed", "session", c.ID, "error", err)
 	}
 	emit(end)
+	if err == nil {
+		r.review()
+		if err := c.Sessions.IndexSome(); err != nil {
+			c.Log.Warn("indexing for search failed", "session", c.ID, "error", err)
+		}
+	}
 	return err
 }
 
@@ -114,14 +141,11 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		return "", err
 	}
 	defer unlock()
-	stored, err := r.Sessions.Messages(r.ID)
-	if err != nil {
+	if err := r.load(); err != nil {
 		return "", err
 	}
-	for _, message := range stored {
-		r.remember(message)
-	}
-	for _, call := range unanswered(stored) {
+	isFirst := len(r.messages) == 0
+	for _, call := range unanswered(r.messages) {
 		result := turn.Message{From: turn.Tool, CallID: call.ID, ToolName: call.Name, Text: outcomeUnknown}
 		if err := r.commit(result); err != nil {
 			return "", err
@@ -129,28 +153,38 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		r.notice("an earlier " + call.Name + " call was cut off and its outcome is unknown; it is not run again")
 	}
 
-	if masked := r.Masker.Mask(input.Text); masked != input.Text {
-		input.Text = masked
+	// The message is stored even if the host cannot be reached.
+	references, unready := r.prepare(ctx, input)
+	message := turn.Message{From: turn.User, Text: input.joined(references), Images: input.Images, Time: time.Now()}
+	if masked := r.Masker.Mask(message.Text); masked != message.Text {
+		message.Text = masked
 		r.notice("a secret in your message was hidden from the model; to let commands use one, put it in .env and name it in terminal.env_passthrough")
 	}
-	message := turn.Message{From: turn.User, Text: input.Text, Images: input.Images, Time: time.Now()}
 	opening := r.Opening(input.Caller)
-	if err := r.Sessions.BeginTurn(opening, &message); err != nil {
+	if err := errors.Join(unready, r.Sessions.BeginTurn(opening, &message)); err != nil {
 		return "", err
 	}
 	r.remember(message)
 	r.Log.Info("turn started", "session", r.ID, "source", r.Source, "model", opening.Model)
-	if err := r.settle(ctx); err != nil {
+	if isFirst && r.Titler != nil {
+		defer r.title(ctx, message.Text)()
+	}
+	return r.loop(ctx)
+}
+
+// prepare readies the turn's tools, and returns what the input's @ references stand for.
+func (r *run) prepare(ctx context.Context, input Input) (references string, err error) {
+	if err := r.settle(ctx, input.Caller); err != nil {
 		return "", err
 	}
-	r.env = &tool.Env{Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell, Yolo: input.Yolo, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell}
+	r.env = &tool.Env{
+		Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell,
+		Yolo: input.Yolo, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
+	}
 	if r.Checkpoints != nil {
 		r.env.Checkpoint = r.Checkpoints()
 	}
-	if len(stored) == 0 && r.Titler != nil {
-		defer r.title(ctx, input.Text)()
-	}
-	return r.loop(ctx)
+	return r.references(ctx, input.Text)
 }
 
 const outcomeUnknown = `{"error":"interrupted, outcome unknown: check what happened before running it again"}`
@@ -192,6 +226,7 @@ func (c *Conversation) Opening(caller turn.Caller) session.Opening {
 
 // Close ends the conversation's processes, and marks its session as ended for reason.
 func (c *Conversation) Close(reason string) (err error) {
+	c.endReviews()
 	for _, sh := range c.Shells() {
 		err = errors.Join(err, sh.Close())
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"hermes/internal/agent/compress"
 	"hermes/internal/llm"
 	"hermes/internal/llm/route"
 	"hermes/internal/tool"
@@ -17,6 +18,8 @@ import (
 
 //go:embed wrapup.md
 var wrapUp string
+
+const maxOverflows = 4
 
 // ErrUnfinished marks a turn that has a reply, but stopped short of the end of its task.
 var ErrUnfinished = errors.New("the task is not finished")
@@ -55,16 +58,8 @@ func (r *run) loop(ctx context.Context) (string, error) {
 
 // complete asks the model for its next message and commits it.
 func (r *run) complete(ctx context.Context, noCalls bool) (turn.Message, error) {
-	reply, err := r.Model.Complete(ctx, route.Call{
-		Request: llm.Request{System: r.system, Messages: r.history, Tools: r.specs, NoCalls: noCalls},
-		Session: r.ID,
-		Emit:    r.emit,
-	})
-	r.usage.Add(reply.Usage)
+	reply, err := r.ask(ctx, noCalls)
 	message := reply.Message
-	if noCalls {
-		message.Calls = nil // some servers ignore the ban
-	}
 	if err != nil {
 		// Keep what the caller already read of a reply that they stopped.
 		message = turn.Message{From: turn.Assistant, Text: message.Text, Finish: turn.FinishInterrupted}
@@ -88,13 +83,23 @@ func (r *run) commit(message turn.Message) error {
 	return nil
 }
 
-// remember adds a committed message to what the model sees. The time goes with each user message,
-// and not in the system prompt, so that earlier bytes never change.
-func (r *run) remember(message turn.Message) {
-	if message.From == turn.User {
-		message.Text += message.Time.In(r.Location).Format("\n\n[Mon 2006-01-02 15:04 MST]")
+// ask sends the transcript, compressed as far as the model's window needs.
+func (r *run) ask(ctx context.Context, noCalls bool) (reply llm.Reply, err error) {
+	r.fit(ctx)
+	for attempt := 1; ; attempt++ {
+		reply, err = r.Model.Complete(ctx, route.Call{
+			Request: llm.Request{System: r.system, Messages: r.shown, Tools: r.specs, NoCalls: noCalls},
+			Session: r.ID,
+			Emit:    r.emit,
+		})
+		r.usage.Add(reply.Usage)
+		if !compress.Overflowed(err) || !r.Compression.Enabled || attempt == maxOverflows {
+			return reply, err
+		}
+		if failure := r.refit(ctx); failure != nil {
+			return reply, fmt.Errorf("%w\nIt could not be compressed, and nothing was dropped: %w", err, failure)
+		}
 	}
-	r.history = append(r.history, message)
 }
 
 func cutShort(finish turn.Finish) error {

@@ -10,13 +10,14 @@ import (
 	"hermes/internal/host"
 	"hermes/internal/host/shell"
 	"hermes/internal/tool"
+	"hermes/internal/turn"
 )
 
 const dirKey = "dir"
 
 // settle gives the turn its system prompt and its shell. A session that is resumed in the same
 // setting gets the same prompt, byte for byte, and the directory that its shell was last in.
-func (r *run) settle(ctx context.Context) error {
+func (r *run) settle(ctx context.Context, caller turn.Caller) error {
 	facts, err := r.Host.Facts(ctx)
 	if err != nil {
 		return err
@@ -53,9 +54,9 @@ func (r *run) settle(ctx context.Context) error {
 		return err
 	}
 	if r.NoRules {
-		r.system = prompt.Build("", nil, setting)
+		r.system = prompt.Build("", nil, nil, setting)
 	} else {
-		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), setting)
+		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), r.Notes(caller, r.Tools, r.notice), setting)
 	}
 	r.system = r.Masker.Mask(r.system)
 	return r.Sessions.SavePrompt(r.ID, key, r.system)

@@ -198,6 +198,9 @@ func setNumber(v reflect.Value, text string, tag reflect.StructTag) (problem str
 	case v.CanInt():
 		want = "a whole number"
 	}
+	if limit, err := strconv.ParseFloat(tag.Get("max"), 64); err == nil {
+		most = limit
+	}
 	least, _ := strconv.ParseFloat(tag.Get("min"), 64)
 	switch {
 	case err != nil || math.IsNaN(number) || v.CanInt() && number != math.Trunc(number):
@@ -205,7 +208,7 @@ func setNumber(v reflect.Value, text string, tag reflect.StructTag) (problem str
 	case number < least:
 		return fmt.Sprintf("must be at least %v", least)
 	case number > most:
-		return fmt.Sprintf("must be at most %.0f", most)
+		return "must be at most " + strconv.FormatFloat(most, 'f', -1, 64)
 	case v.CanInt():
 		v.SetInt(int64(number))
 	default:

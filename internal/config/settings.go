@@ -12,6 +12,7 @@ import (
 //	yaml:"name"     the key
 //	enum:"a b|c"    the allowed words, in any case; c is another spelling of b
 //	min:"1"         the least number allowed; 0 without the tag
+//	max:"1"         the greatest
 //	env:"NAME"      the variable that is read when config.yaml is silent
 //	expand:"no"     ${NAME} in the value is text, as in a shell command
 type Settings struct {
@@ -24,6 +25,9 @@ type Settings struct {
 	Tools               Tools                     `yaml:"tools"`
 	CodeExecution       CodeExecution             `yaml:"code_execution"`
 	Checkpoints         Checkpoints               `yaml:"checkpoints"`
+	Compression         Compression               `yaml:"compression"`
+	Memory              Memory                    `yaml:"memory"`
+	Team                Team                      `yaml:"team"`
 	Approvals           Approvals                 `yaml:"approvals"`
 	CommandAllowlist    []string                  `yaml:"command_allowlist" expand:"no"`
 	Security            Security                  `yaml:"security"`
@@ -48,13 +52,14 @@ func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * fl
 
 // Model chooses the main model.
 type Model struct {
-	Default   string `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
-	Provider  string `yaml:"provider"`
-	BaseURL   string `yaml:"base_url"`
-	APIKey    string `yaml:"api_key"`
-	APIMode   string `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
-	MaxTokens int    `yaml:"max_tokens"`
-	Proxy     string `yaml:"proxy"`
+	Default       string `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
+	Provider      string `yaml:"provider"`
+	BaseURL       string `yaml:"base_url"`
+	APIKey        string `yaml:"api_key"`
+	APIMode       string `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
+	MaxTokens     int    `yaml:"max_tokens"`
+	ContextLength int    `yaml:"context_length"`
+	Proxy         string `yaml:"proxy"`
 }
 
 // CustomProvider is an endpoint that the user named, or their settings for a built-in one.
@@ -75,16 +80,18 @@ type CustomProvider struct {
 type Auxiliary struct {
 	TitleGeneration SideModel `yaml:"title_generation"`
 	Approval        SideModel `yaml:"approval"`
+	Compression     SideModel `yaml:"compression"`
 }
 
 // SideModel is the model for one side task. What it leaves blank is the main model's.
 type SideModel struct {
-	Provider  string          `yaml:"provider"`
-	Model     string          `yaml:"model"`
-	BaseURL   string          `yaml:"base_url"`
-	APIKey    string          `yaml:"api_key"`
-	Timeout   Seconds         `yaml:"timeout"`
-	ExtraBody json.RawMessage `yaml:"extra_body"`
+	Provider      string          `yaml:"provider"`
+	Model         string          `yaml:"model"`
+	BaseURL       string          `yaml:"base_url"`
+	APIKey        string          `yaml:"api_key"`
+	Timeout       Seconds         `yaml:"timeout"`
+	ContextLength int             `yaml:"context_length"`
+	ExtraBody     json.RawMessage `yaml:"extra_body"`
 }
 
 // Agent bounds a turn.
@@ -119,11 +126,14 @@ type Logging struct {
 func Defaults() Settings {
 	return Settings{
 		Model:               Model{Provider: "auto"},
-		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}},
+		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}},
 		Approvals:           Approvals{Mode: "manual", Timeout: 60},
 		Security:            Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
 		CodeExecution:       CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
 		Checkpoints:         Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},
+		Compression:         Compression{Enabled: true, Threshold: 0.5, TargetRatio: 0.2, ProtectLastN: 20, ProtectFirstN: 3},
+		Memory:              Memory{MemoryEnabled: true, UserProfileEnabled: true, MemoryCharLimit: 2200, UserCharLimit: 1375, NudgeInterval: 10},
+		Team:                Team{History: "own"},
 		Audit:               Audit{RetentionDays: 365},
 		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
 		Terminal:            Terminal{Host: defaultHost("local"), Sandbox: "off", Timeout: 180},

@@ -13,6 +13,9 @@ func spellings() []spelling {
 		{"providers.*.transport", "providers.*.api_mode"},
 		{"providers.*.default_model", "providers.*.model"},
 		{"providers.*.api_key_env", "providers.*.key_env"},
+		{"compression.summary_model", "auxiliary.compression.model"},
+		{"compression.summary_provider", "auxiliary.compression.provider"},
+		{"compression.summary_base_url", "auxiliary.compression.base_url"},
 		{"max_turns", "agent.max_turns"},
 		{"terminal.env_type", "terminal.backend"},
 		{"tools.terminal.cwd", "terminal.cwd"},
@@ -39,6 +42,7 @@ func unenforcedLimits() []limit {
 		{"terminal.hosts.*.backend", "local ssh docker podman"},
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"hooks.pre_tool_call", ""},
+		{"memory.write_approval", "false no off"},
 	}
 }
 
@@ -62,23 +66,27 @@ type section struct{ pattern, keys string }
 
 func otherKeys() []section {
 	return []section{
-		{"", boundarySections + chatPlatforms + `_config_version bedrock browser compression
+		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
 			computer_use context credential_pool_strategies cron curator dashboard delegation desktop display
 			fallback_model fallback_providers gateway goals group_sessions_per_user honcho hooks_auto_accept
 			human_delay kanban known_plugin_toolsets lsp max_concurrent_sessions max_live_sessions max_turns mcp
-			mcp_discovery_timeout memory moa model_aliases model_catalog network onboarding openrouter
+			mcp_discovery_timeout moa model_aliases model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback personalities
 			platform_hints platforms plugins prefill_messages_file privacy prompt_caching provider_routing
 			quick_commands secrets session_reset sessions skills smart_model_routing streaming stt
 			thread_sessions_per_user tool_loop_guardrails tts unauthorized_dm_behavior updates vertex voice web
 			worktree x_search`},
-		{"model", "model aliases context_length supports_vision"},
+		{"model", "model aliases supports_vision"},
 		{"providers.*", "api url transport default_model api_key_env models context_length"},
 		{"custom_providers.*", "models context_length"},
-		{"auxiliary", `background_review compression curator flush_memories goal_judge kanban_decomposer mcp
+		{"auxiliary", `background_review curator flush_memories goal_judge kanban_decomposer mcp
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
 			transient_retries triage_specifier tts_audio_tags vision web_extract`},
 		{"auxiliary.title_generation", "enabled fallback_chain language reasoning_effort"},
+		{"memory", "flush_min_turns provider write_approval"},
+		{"compression", `abort_on_summary_failure hygiene_hard_message_limit in_place summary_base_url summary_model
+			summary_provider threshold_tokens`},
+		{"auxiliary.compression", "fallback_chain reasoning_effort"},
 		{"auxiliary.approval", "fallback_chain reasoning_effort"},
 		{"agent", `clarify_timeout coding_context coding_instructions environment_hint environment_probe
 			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
@@ -97,6 +105,6 @@ func otherKeys() []section {
 		{"security.website_blocklist", "domains enabled shared_files"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
 		{"mcp_servers.*.tools", "exclude include prompts resources"},
-		{"team", "admins history member_sandbox member_toolsets"},
+		{"team", "admins member_sandbox member_toolsets"},
 	}
 }

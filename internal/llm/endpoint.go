@@ -26,10 +26,11 @@ type Endpoint struct {
 	KeyName string // the variable or setting that holds Key, for remedies
 	Bearer  bool   // on the Messages wire, Key goes in Authorization
 
-	MaxTokens int
-	Effort    string          // blank leaves it to the model
-	Echo      Echo            // how the server treats reasoning_content in the history
-	ExtraBody json.RawMessage // its members replace the request's own
+	ContextLength int // the window in tokens, if the user gave it
+	MaxTokens     int
+	Effort        string          // blank leaves it to the model
+	Echo          Echo            // how the server treats reasoning_content in the history
+	ExtraBody     json.RawMessage // its members replace the request's own
 
 	Proxy    *url.URL // nil connects directly
 	CAFile   string   // replaces the system's roots

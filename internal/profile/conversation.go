@@ -22,6 +22,7 @@ type Opening struct {
 	Dir      string   // the surface's own directory, which a relative terminal.cwd starts from
 	Toolsets []string // replaces the configured toolsets, unless nil
 	NoRules  bool
+	OneShot  bool // the process ends with the turn, so nothing runs after the reply
 	Yolo     bool
 }
 
@@ -37,8 +38,13 @@ func (p *Profile) converse(ctx context.Context, opening Opening) (conversation *
 	if err != nil {
 		return nil, nil, err
 	}
+	var reviewEvery int
+	if !opening.OneShot && !opening.NoRules {
+		reviewEvery = p.Config.Memory.NudgeInterval
+	}
 	return &agent.Conversation{
-		Agent: p.agent, ID: id, Source: cmp.Or(opening.Source, opening.Surface), Tools: tools,
+		ReviewEvery: reviewEvery,
+		Agent:       p.agent, Model: p.model, ID: id, Source: cmp.Or(opening.Source, opening.Surface), Tools: tools,
 		Place: place.forAgent(), HostNames: p.Config.Terminal.HostNames(),
 		OpenHost: func(ctx context.Context, name string) (agent.Place, error) {
 			place, err := p.backends[name].place(ctx, p.Config, opening.Dir)

@@ -37,7 +37,7 @@ func (p *Profile) gate() (*tool.Gate, error) {
 	if cfg.Security.TirithEnabled {
 		approver.Tirith = &approval.Tirith{Settings: cfg.Security, Env: cfg.ChildEnv(), Program: sync.OnceValue(func() string { return FindTirith(cfg) })}
 	}
-	if cfg.Approvals.Mode == "smart" && p.agent.Model != nil {
+	if cfg.Approvals.Mode == "smart" && p.model != nil {
 		if approver.Adviser, err = p.sideRouter(cfg.Auxiliary.Approval); err != nil {
 			return nil, err
 		}

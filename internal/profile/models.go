@@ -12,9 +12,14 @@ func (p *Profile) openModels(choice provider.Choice) error {
 	if err != nil {
 		return err
 	}
-	p.agent.Model = p.router(endpoint)
+	p.model = p.router(endpoint)
 	if side := p.Config.Auxiliary.TitleGeneration; side.Model != "" {
-		p.agent.Titler, err = p.sideRouter(side)
+		if p.agent.Titler, err = p.sideRouter(side); err != nil {
+			return err
+		}
+	}
+	if side := p.Config.Auxiliary.Compression; side.Model != "" || side.BaseURL != "" {
+		p.agent.Summariser, err = p.sideRouter(side)
 	}
 	return err
 }
@@ -33,7 +38,7 @@ func (p *Profile) router(endpoint llm.Endpoint) *route.Router {
 }
 
 func (p *Profile) sideRouter(side config.SideModel) (*route.Router, error) {
-	endpoint, err := provider.ResolveSide(p.Config, p.agent.Model.Endpoint(), side)
+	endpoint, err := provider.ResolveSide(p.Config, p.model.Endpoint(), side)
 	if err != nil {
 		return nil, err
 	}

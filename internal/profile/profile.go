@@ -10,6 +10,7 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/guard/secret"
 	"hermes/internal/llm/provider"
+	"hermes/internal/llm/route"
 	"hermes/internal/store/logs"
 	"hermes/internal/tool"
 )
@@ -19,6 +20,7 @@ type Profile struct {
 	Config *config.Config
 	*Stores
 
+	model    *route.Router
 	agent    *agent.Agent
 	backends map[string]backend
 	tools    []tool.Tool
@@ -43,12 +45,13 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
 	p := &Profile{Config: cfg, Stores: stores}
 	p.closers = append(p.closers, logFiles.Close, stores.Close)
-	p.tools = p.allTools()
 	p.agent = &agent.Agent{
 		Sessions:        sessions,
 		Log:             log,
 		Location:        cfg.Location(),
 		MaxTurns:        cfg.Agent.MaxTurns,
+		Compression:     cfg.Compression,
+		Notes:           p.notes,
 		Soul:            p.soul,
 		MaxContextChars: cfg.ContextFileMaxChars,
 	}
@@ -58,6 +61,7 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	if cfg.Security.RedactSecrets { // the logs are masked even so
 		p.agent.Masker = masker
 	}
+	p.tools = p.allTools()
 	if err = p.openBackends(overrides.Dir); err == nil && !overrides.NoModel {
 		err = p.openModels(overrides.Model)
 	}

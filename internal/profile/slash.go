@@ -28,6 +28,7 @@ func commands() []command {
 		{names: "title", args: "[TITLE]", help: "Show or change the session's title", run: (*request).title},
 		{names: "resume sessions", args: "[SESSION]", help: "List sessions, or carry on in one", admin: true, run: (*request).resume},
 		{names: "branch fork", args: "[TITLE]", help: "Carry on in a copy of this session", run: (*request).branch},
+		{names: "compress compact", args: "[here [N] | TOPIC]", help: "Summarise older messages now, keeping the last N turns or favouring a topic", run: (*request).compress},
 		{names: "status", help: "Show the session, model and host", anytime: true, run: (*request).status},
 		{names: "stop", help: "Stop the running turn; with none running, end the background processes", anytime: true, run: (*request).stopWork},
 		{names: "queue q", args: "TEXT", help: "Send this once the running turn ends", anytime: true, run: (*request).enqueue},

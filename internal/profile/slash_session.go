@@ -3,9 +3,12 @@ package profile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
+	"hermes/internal/store/session"
 	"hermes/internal/turn"
 )
 
@@ -41,8 +44,8 @@ func (r *request) undo(context.Context) (string, error) {
 
 func (r *request) retry(context.Context) (string, error) {
 	first, err := r.undoTurn()
-	r.send(first.Text)
-	r.then.Images = first.Images
+	r.send("")
+	r.then.Attached, r.then.Images = first.Text, first.Images
 	return "", err
 }
 
@@ -62,7 +65,7 @@ func (r *request) title(context.Context) (string, error) {
 
 func (r *request) resume(ctx context.Context) (string, error) {
 	if r.args == "" {
-		sessions, err := r.profile.Sessions.List("", 10)
+		sessions, err := r.profile.Sessions.List(session.Scope{}, "", 10)
 		lines := []string{"Carry on in one with /resume ID or /resume TITLE."}
 		for _, summary := range sessions {
 			lines = append(lines, summary.ID+"  "+summary.Title)
@@ -89,4 +92,18 @@ func (r *request) branch(ctx context.Context) (string, error) {
 	}
 	title, err := r.title(ctx)
 	return "Carrying on in session " + to + ", a copy of " + from + ". " + title, err
+}
+
+func (r *request) compress(ctx context.Context) (string, error) {
+	turns, topic := 0, r.args
+	if words := strings.Fields(r.args); len(words) > 0 && len(words) <= 2 && words[0] == "here" {
+		var err error
+		if turns, err = strconv.Atoi(append(words, "2")[1]); err != nil || turns < 1 {
+			return "", errors.New("usage: /compress here [N], where N turns, from 1, stay as they are")
+		}
+		topic = ""
+	}
+	var report []string
+	err := r.current().Compress(ctx, r.input.Caller, turns, topic, func(event turn.Event) { report = append(report, event.Text) })
+	return strings.Join(report, "\n"), err
 }

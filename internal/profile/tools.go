@@ -6,6 +6,8 @@ import (
 	"hermes/internal/tool"
 	"hermes/internal/toolset/clarifytool"
 	"hermes/internal/toolset/filetool"
+	"hermes/internal/toolset/memorytool"
+	"hermes/internal/toolset/searchtool"
 	"hermes/internal/toolset/shelltool"
 	"hermes/internal/toolset/todotool"
 )
@@ -19,7 +21,11 @@ func (p *Profile) allTools() []tool.Tool {
 			tools[i] = tool.OnHosts(t, names)
 		}
 	}
+	if cfg.Memory.MemoryEnabled || cfg.Memory.UserProfileEnabled {
+		tools = append(tools, memorytool.New(p.memory(), p.agent.Masker))
+	}
 	return append(tools,
+		searchtool.New(p.history()),
 		todotool.New(p.Sessions),
 		clarifytool.New(cfg.Clarify.Timeout.Duration()),
 	)

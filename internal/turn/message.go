@@ -31,6 +31,7 @@ type Message struct {
 	Calls     []ToolCall
 	Reasoning Reasoning
 	Finish    Finish
+	Context   int    // the tokens of the request and this reply, as the provider counted them; 0 when unknown
 	Model     string // the model that wrote it; empty when unknown
 
 	// Set on tool messages.

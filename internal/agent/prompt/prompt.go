@@ -6,6 +6,7 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"hermes/internal/host"
@@ -44,10 +45,12 @@ func (s Setting) String() string {
 }
 
 // Build joins the parts. A soul replaces the built-in identity, but not the rules.
-func Build(soul string, context []File, setting Setting) string {
+func Build(soul string, context []File, notes []string, setting Setting) string {
 	parts := []string{cmp.Or(strings.TrimSpace(soul), strings.TrimSpace(identity)), strings.TrimSpace(rules)}
 	for _, file := range context {
 		parts = append(parts, file.String())
 	}
-	return strings.Join(append(parts, setting.String()), "\n\n")
+	// What changes most often comes last, so that a provider's cache serves the rest.
+	parts = append(append(parts, setting.String()), notes...)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }

@@ -75,7 +75,7 @@ func Resolve(cfg *config.Config, choice Choice) (llm.Endpoint, error) {
 	if err != nil {
 		return llm.Endpoint{}, err
 	}
-	endpoint.MaxTokens = cfg.Model.MaxTokens
+	endpoint.MaxTokens, endpoint.ContextLength = cfg.Model.MaxTokens, settings.ContextLength
 	endpoint.Effort, err = effort(cfg.Agent.ReasoningEffort)
 	return endpoint, err
 }
@@ -111,6 +111,9 @@ func ResolveSide(cfg *config.Config, main llm.Endpoint, side config.SideModel) (
 	}
 	endpoint.Model, endpoint.Effort = cmp.Or(strings.TrimSpace(side.Model), endpoint.Model), ""
 	endpoint.Echo = echo(endpoint.Model)
+	if side.ContextLength > 0 || endpoint.Model != main.Model {
+		endpoint.ContextLength = side.ContextLength
+	}
 	if side.Timeout > 0 {
 		endpoint.Timeouts = llm.Timeouts{Request: side.Timeout.Duration(), Read: endpoint.Timeouts.Read, Stale: endpoint.Timeouts.Stale}
 	}

@@ -108,6 +108,7 @@ func (r *Router) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 		if sendErr == nil {
 			message := draft.Message(r.endpoint.Model, call.Messages)
 			if failure = r.checkAnswer(&message, call.NoCalls); failure == nil {
+				message.Context = draft.Usage.Input + draft.Usage.CacheRead + draft.Usage.CacheWrite + draft.Usage.Output
 				reply.Message, plan.thinksFirst = message, draft.ThinksFirst
 				r.remember(plan)
 				r.checkWindow(ctx, call, draft.Server, len(body.JSON))

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -78,4 +79,16 @@ func (r *Router) ollamaWindow(ctx context.Context) int {
 		}
 	}
 	return 0
+}
+
+const assumedWindow = 128_000
+
+// ContextWindow returns the model's window in tokens, for a caller with a prompt of about
+// promptTokens: the least of what the config and the server have said, or else a usual size.
+func (r *Router) ContextWindow(_ context.Context, promptTokens int) int {
+	configured, learnt := r.endpoint.ContextLength, r.Window()
+	if configured > 0 && learnt > 0 {
+		return min(configured, learnt)
+	}
+	return cmp.Or(configured, learnt, assumedWindow)
 }

@@ -28,6 +28,7 @@ func (s *Store) Delete(ids ...string) error {
 				SELECT json_group_array(id) FROM doomed`, json.RawMessage(encode(batch))))
 			const isDoomed = ` IN (SELECT value FROM json_each(?))`
 			tx.Exec(`UPDATE sessions SET parent_session_id = NULL WHERE parent_session_id`+isDoomed, doomed)
+			unindex(tx, doomed)
 			tx.Exec(`DELETE FROM messages WHERE session_id`+isDoomed, doomed)
 			tx.Exec(`DELETE FROM go_session_state WHERE session_id`+isDoomed, doomed)
 			tx.Exec(`DELETE FROM sessions WHERE id`+isDoomed, doomed)

@@ -96,13 +96,13 @@ type Summary struct {
 
 // List returns the newest conversations, from one source or from all but "tool".
 // One that has no title is shown by its first message.
-func (s *Store) List(source string, limit int) (sessions []Summary, err error) {
+func (s *Store) List(scope Scope, source string, limit int) (sessions []Summary, err error) {
 	err = s.db.Read(func(tx *statedb.Tx) error {
 		for row := range tx.Rows(`SELECT id, source, model, message_count,
 				coalesce((SELECT max(timestamp) FROM messages WHERE session_id = s.id), started_at),
 				coalesce(title, (SELECT content FROM messages WHERE session_id = s.id AND role = 'user' ORDER BY timestamp LIMIT 1))
-			FROM sessions s WHERE coalesce(source = ?, source != 'tool') AND `+isConversation+`
-			ORDER BY started_at DESC LIMIT ?`, source, limit) {
+			FROM sessions s WHERE `+inScope+` AND coalesce(source = ?4, source != 'tool') AND `+isConversation+`
+			ORDER BY started_at DESC LIMIT coalesce(nullif(?5, 0), -1)`, scope.Limited, scope.Source, scope.UserID, source, limit) {
 			text, _ := decodeContent(row.ColumnText(5))
 			sessions = append(sessions, Summary{
 				ID: row.ColumnText(0), Source: row.ColumnText(1), Model: row.ColumnText(2), Messages: row.ColumnInt(3),

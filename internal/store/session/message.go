@@ -10,7 +10,7 @@ import (
 	"hermes/internal/turn"
 )
 
-// Messages returns what a model should see of a session, in order.
+// Messages returns the messages of a session that are in force, in order.
 func (s *Store) Messages(id string) ([]turn.Message, error) { return s.messages(id, false) }
 
 // Transcript returns what a person should see: also the messages that a summary replaced.
@@ -29,7 +29,7 @@ func (s *Store) messages(id string, compacted bool) (messages []turn.Message, er
 }
 
 const messageColumns = `role, content, timestamp, tool_calls, tool_call_id, tool_name, finish_reason,
-	go_model, reasoning, reasoning_content, reasoning_details, codex_reasoning_items, id`
+	go_model, reasoning, reasoning_content, reasoning_details, codex_reasoning_items, id, go_context`
 
 // aside is the finish_reason of a user message that starts no turn.
 const aside = "aside"
@@ -38,6 +38,7 @@ func scanMessage(row statedb.Row) turn.Message {
 	echoed := row.ColumnText(9)
 	message := turn.Message{
 		ID:       row.ColumnInt64(12),
+		Context:  row.ColumnInt(13),
 		From:     turn.Speaker(row.ColumnText(0)),
 		Time:     row.Time(2),
 		Calls:    decodeCalls(row.ColumnRawText(3)),
@@ -68,11 +69,11 @@ func insertMessage(tx *statedb.Tx, id string, message turn.Message) (row int64) 
 		echoed = message.Reasoning.Text
 	}
 	tx.Exec(`INSERT INTO messages (session_id, role, content, timestamp, tool_calls, tool_call_id, tool_name,
-			finish_reason, go_model, reasoning, reasoning_content, reasoning_details, codex_reasoning_items)
-		VALUES (?, ?, coalesce(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			finish_reason, go_model, reasoning, reasoning_content, reasoning_details, codex_reasoning_items, go_context)
+		VALUES (?, ?, coalesce(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0))`,
 		id, string(message.From), encodeContent(message), message.Time, encodeCalls(message.Calls), message.CallID,
 		message.ToolName, string(message.Finish), message.Model, message.Reasoning.Text, echoed,
-		message.Reasoning.Details, message.Reasoning.Items)
+		message.Reasoning.Details, message.Reasoning.Items, message.Context)
 	row = tx.LastID()
 	tx.Exec(`UPDATE sessions SET message_count = message_count + 1, tool_call_count = tool_call_count + ? WHERE id = ?`,
 		len(message.Calls), id)

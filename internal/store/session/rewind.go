@@ -23,6 +23,9 @@ func (s *Store) Undo(id string) (first turn.Message, err error) {
 		if first.ID != 0 {
 			undone := tx.Exec(`UPDATE messages SET active = 0 WHERE session_id = ? AND id >= ? AND active IS NOT 0`, id, first.ID)
 			tx.Exec(`UPDATE sessions SET message_count = max(0, message_count - ?) WHERE id = ?`, undone, id)
+			if first.ID <= readView(tx, id).Through { // the summary tells of what was undone
+				tx.Exec(setState, id, viewKey, "")
+			}
 		}
 	})
 	if err == nil && first.ID == 0 {
@@ -46,8 +49,10 @@ func (s *Store) Branch(from, to string) error {
 			to, json.RawMessage(encode(map[string]string{"_branched_from": from})), time.Now(), from)
 		suggestTitle(tx, to, tx.Text(`SELECT title FROM sessions WHERE id = ?`, from))
 		tx.Exec(`INSERT INTO go_session_state SELECT ?, key, value FROM go_session_state WHERE session_id = ?`, to, from)
-		for _, message := range messages {
-			insertMessage(tx, to, message)
+		copies := make([]int64, len(messages))
+		for i, message := range messages {
+			copies[i] = insertMessage(tx, to, message)
 		}
+		tx.Exec(setState, to, viewKey, json.RawMessage(encode(readView(tx, from).renumber(messages, copies))))
 	})
 }

@@ -29,6 +29,7 @@ func adopt(tx *statedb.Tx) {
 		{"messages", "active", "INTEGER NOT NULL DEFAULT 1"},
 		{"messages", "compacted", "INTEGER NOT NULL DEFAULT 0"},
 		{"messages", "go_model", "TEXT"},
+		{"messages", "go_context", "INTEGER"},
 	} {
 		if !slices.Contains(tx.Texts(`SELECT name FROM pragma_table_info(?)`, column.table), column.name) {
 			tx.Script("ALTER TABLE " + column.table + " ADD COLUMN " + column.name + " " + column.definition)

@@ -22,7 +22,7 @@ type Store struct {
 
 // Open prepares db for sessions.
 func Open(db *statedb.DB) (*Store, error) {
-	if err := db.Migrate("sessions", adopt); err != nil {
+	if err := db.Migrate("sessions", adopt, statedb.Script(wordIndex)); err != nil {
 		return nil, err
 	}
 	return &Store{db: db}, nil

@@ -99,7 +99,7 @@ func TestUpstreamLineagesAndRows(t *testing.T) {
 		t.Errorf("the latest is %q: %v", id, err)
 	}
 	listed := func() (ids []string) {
-		sessions, err := s.List("", 10)
+		sessions, err := s.List(Scope{}, "", 10)
 		check(t, err)
 		for _, summary := range sessions {
 			ids = append(ids, summary.ID)

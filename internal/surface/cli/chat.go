@@ -102,6 +102,7 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
 
+	f.opening.OneShot = oneShot
 	f.opening.Yolo = f.opening.Yolo || config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE"))
 	chat, notices, err := openChat(ctx, p, f)
 	if err != nil {
@@ -126,7 +127,7 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	if !oneShot {
 		return a.readTurns(ctx, chat, input, out)
 	}
-	if input.Text, err = a.withPipedInput(f.query); err != nil {
+	if input.Text, input.Attached, err = a.withPipedInput(f.query); err != nil {
 		return err
 	}
 	return runTurn(ctx, chat, input, out)

@@ -22,29 +22,28 @@ const (
 )
 
 // withPipedInput attaches standard input to the task, unless it is a terminal.
-func (a *app) withPipedInput(task string) (string, error) {
+func (a *app) withPipedInput(task string) (text, attached string, err error) {
 	var piped []byte
 	if !isTerminal(a.stdin) {
 		reminder := time.AfterFunc(3*time.Second, func() {
 			fmt.Fprintln(a.stderr, "hermes: waiting for standard input to end; add </dev/null if there is none")
 		})
-		var err error
 		piped, err = readAtMost(transform.NewReader(a.stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxPipedBytes)
 		reminder.Stop()
 		if err != nil {
-			return "", fmt.Errorf("standard input: %w; save it to a file and name that in the task", err)
+			return "", "", fmt.Errorf("standard input: %w; save it to a file and name that in the task", err)
 		}
 	}
-	task, attached := strings.TrimSpace(task), strings.TrimRight(string(piped), "\r\n")
+	task, attached = strings.TrimSpace(task), strings.TrimRight(string(piped), "\r\n")
 	switch blank := strings.TrimSpace(attached) == ""; {
 	case task == "" && blank:
-		return "", usageErrorf("the task is empty")
+		return "", "", usageErrorf("the task is empty")
 	case blank:
-		return task, nil
+		return task, "", nil
 	case task == "" || task == "-":
-		return attached, nil
+		return "", attached, nil
 	}
-	return task + "\n\n<stdin>\n" + attached + "\n</stdin>", nil
+	return task, "<stdin>\n" + attached + "\n</stdin>", nil
 }
 
 func readImages(paths []string) (images []turn.Image, err error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,8 +38,14 @@ func (a *app) sessionsCommand() *cobra.Command {
 	list := sub("list", "List the newest sessions", cobra.NoArgs, func(s *session.Store, _ []string) error {
 		return a.listSessions(s, source, limit, asJSON)
 	})
-	list.Flags().IntVarP(&limit, "limit", "n", 20, "show at most this many")
-	list.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	var search *cobra.Command
+	search = sub("search QUERY...", "Find messages that hold all the words, newest first", cobra.MinimumNArgs(1), func(s *session.Store, args []string) error {
+		return a.searchSessions(search.Context(), s, strings.Join(args, " "), limit, asJSON)
+	})
+	for _, command := range []*cobra.Command{list, search} {
+		command.Flags().IntVarP(&limit, "limit", "n", 20, "show at most this many; 0 shows all")
+		command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	}
 	export := sub("export [FILE]", "Write sessions as JSON lines, to FILE or standard output", cobra.MaximumNArgs(1), func(s *session.Store, args []string) error {
 		return a.exportSessions(s, append(args, "-")[0], sessionName, source)
 	})
@@ -69,7 +76,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 	}
 
 	sessions := &cobra.Command{Use: "sessions", Short: "List, read and tidy past conversations", Args: cobra.NoArgs, RunE: list.RunE}
-	sessions.AddCommand(list, export, remove, prune,
+	sessions.AddCommand(list, search, export, remove, prune,
 		sub("show SESSION", "Print a session's messages", cobra.ExactArgs(1), func(s *session.Store, args []string) error {
 			return writeTranscript(a.stdout, s, args[0])
 		}),
@@ -104,7 +111,7 @@ func (a *app) withStores(use func(*profile.Stores) error) error {
 
 func (a *app) completeSessions(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
 	_ = a.withSessions(func(s *session.Store) error { // a shell has nowhere to show an error
-		sessions, err := s.List("", 50)
+		sessions, err := s.List(session.Scope{}, "", 50)
 		for _, summary := range sessions {
 			ids = append(ids, cobra.CompletionWithDesc(summary.ID, summary.Title))
 		}
@@ -114,7 +121,7 @@ func (a *app) completeSessions(*cobra.Command, []string, string) (ids []string, 
 }
 
 func (a *app) listSessions(s *session.Store, source string, limit int, asJSON bool) error {
-	sessions, err := s.List(source, limit)
+	sessions, err := s.List(session.Scope{}, source, limit)
 	switch {
 	case err != nil:
 		return err
@@ -130,6 +137,25 @@ func (a *app) listSessions(s *session.Store, source string, limit int, asJSON bo
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", plain(row.ID), row.LastActive.Format("2006-01-02 15:04"), clip(row.Source, 20), row.Messages, row.Title)
 	}
 	return table.Flush()
+}
+
+func (a *app) searchSessions(ctx context.Context, s *session.Store, query string, limit int, asJSON bool) error {
+	hits, err := s.Search(ctx, session.Search{Query: query}, limit, nil)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return json.NewEncoder(a.stdout).Encode(append([]session.Hit{}, hits...))
+	case len(hits) == 0:
+		fmt.Fprintln(a.stderr, "No message matches.")
+	case len(hits) == limit:
+		defer fmt.Fprintf(a.stderr, "These are the newest %d; -n 0 shows all.\n", limit)
+	}
+	out := bufio.NewWriter(a.stdout)
+	for _, hit := range hits {
+		fmt.Fprintf(out, "%s  %s  %s\n  %s: %s\n", plain(hit.Session), hit.When.Format("2006-01-02 15:04"), hit.Title, hit.From, hit.Snippet)
+	}
+	return out.Flush()
 }
 
 func (a *app) sessionStats(s *session.Store) error {
