@@ -2,10 +2,13 @@ package profile
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"hermes/internal/config"
 	"hermes/internal/host"
 	"hermes/internal/host/local"
+	"hermes/internal/host/ssh"
 )
 
 // backend is one of a profile's hosts, with the settings that made it.
@@ -20,6 +23,15 @@ func newHost(cfg *config.Config, name string, settings config.Host, launchDir st
 	switch settings.Backend {
 	case "local":
 		return local.New(cfg.ChildEnv()), nil
+	case "ssh":
+		passed := slices.DeleteFunc(cfg.ChildEnv(), func(pair string) bool {
+			variable, _, _ := strings.Cut(pair, "=")
+			return !slices.Contains(cfg.Terminal.EnvPassthrough, variable)
+		})
+		return ssh.New(ssh.Settings{
+			Name: name, Host: settings.SSHHost, User: settings.SSHUser, Port: settings.SSHPort, Key: settings.SSHKey,
+			Local: config.ParseEnv(cfg.ChildEnv()), Pass: passed,
+		}), nil
 	}
 	return nil, fmt.Errorf("the backend %s is not supported, and nothing runs elsewhere instead", settings.Backend)
 }
