@@ -22,6 +22,8 @@ func figures() []figure {
 		{"200-line read_file round", "ms", func(p program) (float64, error) { return readRound(p, nil) }},
 		{"echo round, sandboxed", "ms", sandboxed(echoRound)},
 		{"200-line read_file round, sandboxed", "ms", sandboxed(readRound)},
+		{"echo round, SSH", "ms", overSSH(echoRound)},
+		{"200-line read_file round, SSH", "ms", overSSH(readRound)},
 		{"first request", "bytes", firstRequest},
 	}
 }

@@ -3,7 +3,7 @@
 set -eu
 
 missing=
-for pair in sqlite3:sqlite3 dash:dash busybox:busybox git:git python3:python3 node:nodejs ssh:openssh-client /usr/sbin/sshd:openssh-server; do
+for pair in sqlite3:sqlite3 dash:dash busybox:busybox git:git python3:python3 node:nodejs fish:fish tcsh:tcsh useradd:passwd ssh:openssh-client /usr/sbin/sshd:openssh-server; do
 	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -n "$missing" ] || exit 0

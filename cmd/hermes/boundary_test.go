@@ -144,7 +144,7 @@ func TestBoundaryJudgesFolderModesForAnOrdinaryUser(t *testing.T) {
 		return strings.Join(strings.Fields(got.stdout), " ")
 	}
 	contains(t, fails("--deny", "closed", "--deny", "closed/note", "--deny", "passage"),
-		"pass deny refused refused refused closed INCONCLUSIVE", "cannot see whether it exists", "FAIL deny enters open")
+		"pass deny refused refused refused closed pass deny refused refused refused closed/note", "cannot see whether it exists", "FAIL deny enters open")
 
 	u.write(filepath.Join(u.home, "config.yaml"), "terminal: {sandbox: workspace}")
 	contains(t, fails("--deny", "dropbox"), "FAIL deny writes", "can make a file in it")

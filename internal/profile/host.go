@@ -59,11 +59,12 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 		return place, nil
 	}
 	launcher := sandbox.Self
-	if isRemote {
+	if isRemote && limits.Terminal.Limited() {
 		limits.Private = path.Join(cache, "sandboxes", cfg.Home.Profile)
 		if launcher, err = remote.Program(ctx); err != nil {
 			return Place{}, fmt.Errorf("the path limits cannot be enforced on host %s: %w", b.Name(), err)
 		}
+		limits.Homes = append(limits.Homes, launcher) // whoever could replace it would be free
 	}
 	place.Sandbox = sandbox.Wrap(b.Host, limits, launcher)
 	place.Host = place.Sandbox

@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -132,7 +133,7 @@ func dialCommand(ctx context.Context, command string, env config.Env) (net.Conn,
 
 func (c commandConn) Read(data []byte) (int, error) {
 	n, err := c.process.Stdout().Read(data)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("ProxyCommand ended: %s", c.said())
 	}
 	return n, err
@@ -166,8 +167,8 @@ func (c *watchedConn) Read(data []byte) (int, error) {
 }
 
 func (c *watchedConn) keepAlive(client *ssh.Client, interval time.Duration, allowed int) {
-	ended := make(chan error, 1)
-	go func() { ended <- client.Wait() }()
+	ended := make(chan struct{})
+	go func() { _ = client.Wait(); close(ended) }()
 	for tick := time.Tick(interval); c.silence.Load() <= int64(allowed); {
 		select {
 		case <-ended:

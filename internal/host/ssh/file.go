@@ -112,7 +112,7 @@ func (f *file) readAhead() ([]byte, error) {
 	data, err := ask(f.ctx, f.host, f.server, "read", f.handle.Name(), func() ([]byte, error) {
 		data := make([]byte, want)
 		n, err := f.handle.ReadAt(data, offset)
-		if err == io.EOF && !f.server.session.hasExited() {
+		if errors.Is(err, io.EOF) && !f.server.session.hasExited() {
 			err = nil
 		}
 		return data[:n], err

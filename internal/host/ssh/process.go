@@ -165,7 +165,7 @@ func (p *process) Write(data []byte) (int, error) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
 	n, err := p.Channel.Write(data)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = io.ErrClosedPipe
 	}
 	return n, err

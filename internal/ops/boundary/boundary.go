@@ -101,6 +101,8 @@ func (r *run) expect(ctx context.Context, name string, allow bool) Expectation {
 	if e.Result, e.Why = judge(e.Attempts, allow); e.Result == Pass && !allow {
 		if inside := r.listedBelow(ctx, t); inside != nil {
 			e.Why = "except for what the limits allow inside it: " + some(inside)
+		} else if t.unseen {
+			e.Why = "a folder on the way is closed to " + r.facts.User + ", who cannot see whether it exists"
 		}
 	}
 	return e
@@ -121,10 +123,11 @@ func (r *run) listedBelow(ctx context.Context, folder target) (inside []string) 
 	return inside
 }
 
-// target is a file or folder that is known to exist.
+// target is a file or folder that is known to exist, or lies where the user cannot look.
 type target struct {
-	path string
-	dir  bool
+	path   string
+	dir    bool
+	unseen bool
 }
 
 // locate looks outside the limits, inside which what is missing and what is refused can look alike.
@@ -138,13 +141,13 @@ func (r *run) locate(name string) (target, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return target{}, fmt.Errorf("it does not exist on host %s, so it proves nothing", r.Host.Name())
 	case errors.Is(err, fs.ErrPermission):
-		return target{}, fmt.Errorf("the user %s cannot see whether it exists; name the closed folder above it instead", r.facts.User)
+		return target{path: name, unseen: true}, nil
 	case err != nil:
 		return target{}, err
 	case info.IsDir():
-		return target{name, true}, nil
+		return target{path: name, dir: true}, nil
 	}
-	return target{name, false}, host.CheckRegular(name, info) // opening a device or a pipe can have an effect
+	return target{path: name}, host.CheckRegular(name, info) // opening a device or a pipe can have an effect
 }
 
 func judge(attempts []Attempt, allow bool) (Result, string) {
