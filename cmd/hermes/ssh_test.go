@@ -65,7 +65,9 @@ func TestATeamsToolsCannotReadTheOwnersFiles(t *testing.T) {
 func TestPathLimitsHoldOverSSH(t *testing.T) {
 	u := newUser(t, shell("echo inside >note; cat note; ln -s ../outside link"), shell("cat link"), call("read_file", `{"path":"link"}`),
 		shell("for f in $HERMES_REAL_HOME/.cache/hermes/bin/new $HERMES_REAL_HOME/.bashrc; do touch $f; done"),
-		call("terminal", `{"command":"cat note ../outside","pty":true}`), say("Done."))
+		call("terminal", `{"command":"cat note ../outside","pty":true}`),
+		call("write_file", `{"path":"a/b","content":"one"}`), call("patch", `{"path":"a/b","old_string":"one","new_string":"two"}`),
+		call("search_files", `{"pattern":"two"}`), say("Done."))
 	server := sshtest.New(t)
 	u.write(server.Home+"/app/.keep", "")
 	u.write(server.Home+"/outside", "hidden words")
@@ -74,7 +76,8 @@ func TestPathLimitsHoldOverSSH(t *testing.T) {
 	u.run("--yolo", "-z", "go")
 	results := u.results()
 	contains(t, results[0], "inside")
-	for _, result := range results[1:] {
+	contains(t, results[7], "a/b", "two")
+	for _, result := range results[1:5] {
 		contains(t, result, "allowed_paths")
 		lacks(t, result, "hidden words")
 	}
@@ -173,7 +176,7 @@ func TestRoundTripsOverSSH(t *testing.T) {
 			if reads, commands := slices.Min(trips[:rounds]), slices.Min(trips[rounds:]); reads > 4 || commands > 2 || commands == 0 {
 				t.Errorf("the reads, and then the commands, took these round trips: %v", trips)
 			}
-			t.Log(trips)
+
 		})
 	}
 }

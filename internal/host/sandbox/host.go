@@ -25,6 +25,7 @@ type Host struct {
 	launcher string
 	limits   Limits
 	resolved atomic.Pointer[resolved]
+	remote   *fileShell // nil on the local host, and while commands or files have no limit
 
 	mu     sync.Mutex
 	keeper *keeper
@@ -32,7 +33,11 @@ type Host struct {
 
 // Wrap holds inner to limits. The launcher is the path of this program on that host.
 func Wrap(inner host.Host, limits Limits, launcher string) *Host {
-	return &Host{inner: inner, launcher: launcher, limits: limits}
+	h := &Host{inner: inner, launcher: launcher, limits: limits}
+	if _, isRemote := inner.(host.Remote); isRemote && limits.Terminal.Limited() && limits.File.Limited() {
+		h.remote = newFileShell(inner, limits, launcher)
+	}
+	return h
 }
 
 // Name implements host.Host.
@@ -45,6 +50,9 @@ func (h *Host) Close() error {
 	if h.keeper != nil {
 		h.keeper.process.Stdin().Close()
 		h.keeper = nil
+	}
+	if h.remote != nil {
+		return h.remote.files.Close()
 	}
 	return nil
 }
@@ -115,6 +123,9 @@ func (h *Host) Files(ctx context.Context) (host.FS, error) {
 		return nil, err
 	}
 	inner, err := h.inner.Files(ctx)
+	if err == nil && h.remote != nil {
+		inner, err = h.remote.guard(ctx, inner)
+	}
 	_, isLocal := h.inner.(*local.Host)
 	return files{inner: inner, limits: r, local: isLocal}, err
 }

@@ -11,7 +11,6 @@ import (
 
 // The versions of Landlock that brought what we use.
 const (
-	abiTruncate    = 3 // Linux 6.2
 	abiDevices     = 5
 	abiScopes      = 6
 	abiUnixSockets = 9

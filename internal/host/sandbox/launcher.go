@@ -19,6 +19,9 @@ const (
 	modeJoin  = "join"  // ADDRESS NAMES ARGS: have the keeper run ARGS on our streams, with the variables NAMES
 )
 
+// abiTruncate is the oldest Landlock that will do, that of Linux 6.2.
+const abiTruncate = 3
+
 const (
 	exitCannotRun = 126
 	exitNotFound  = 127

@@ -72,7 +72,7 @@ func New(settings Settings) *Host {
 	if settings.Name != "" {
 		h.name = settings.Name + " (" + h.name + ")"
 	}
-	h.shellFiles = shellfs.New(h)
+	h.shellFiles = shellfs.New(plain{h})
 	return h
 }
 
@@ -107,6 +107,18 @@ func (h *Host) Start(ctx context.Context, command host.Command) (host.Process, e
 		return nil, err
 	}
 	command.Env = slices.Concat(h.settings.Pass, command.Env)
+	return h.startProcess(ctx, command, login)
+}
+
+// plain starts our own helpers, which no sandbox holds. They go without the login environment,
+// whose PATH may name a folder that confined commands can write.
+type plain struct{ *Host }
+
+func (h plain) Start(ctx context.Context, command host.Command) (host.Process, error) {
+	return h.startProcess(ctx, command, "")
+}
+
+func (h *Host) startProcess(ctx context.Context, command host.Command, login string) (host.Process, error) {
 	p, err := h.start(ctx, command, login)
 	if err != nil {
 		return nil, err
