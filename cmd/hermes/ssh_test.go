@@ -63,6 +63,7 @@ func TestATeamsToolsCannotReadTheOwnersFiles(t *testing.T) {
 }
 
 func TestPathLimitsHoldOverSSH(t *testing.T) {
+	sshtest.NeedTerminals(t)
 	u := newUser(t, shell("echo inside >note; cat note; ln -s ../outside link"), shell("cat link"), call("read_file", `{"path":"link"}`),
 		shell("for f in $HERMES_REAL_HOME/.cache/hermes/bin/new $HERMES_REAL_HOME/.bashrc; do touch $f; done"),
 		call("terminal", `{"command":"cat note ../outside","pty":true}`),
@@ -113,6 +114,7 @@ func TestApprovalsAndTheAuditNameTheHost(t *testing.T) {
 }
 
 func TestNothingRunsOnOverSSHWhenHermesEnds(t *testing.T) {
+	sshtest.NeedTerminals(t)
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
 		t.Run(signal.String(), func(t *testing.T) {
 			const hold = "trap '' HUP TERM; exec 3>line; echo >&3; sleep 300"

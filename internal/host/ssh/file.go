@@ -112,7 +112,7 @@ func (f *file) readAhead() ([]byte, error) {
 	data, err := ask(f.ctx, f.host, f.server, "read", f.handle.Name(), func() ([]byte, error) {
 		data := make([]byte, want)
 		n, err := f.handle.ReadAt(data, offset)
-		if errors.Is(err, io.EOF) && !f.server.session.hasExited() {
+		if err == io.EOF { //nolint:errorlint // a wrapped one is a failure to send, not the end of the file
 			err = nil
 		}
 		return data[:n], err

@@ -73,6 +73,7 @@ func expect(t *testing.T, h host.Host, command, want string) {
 }
 
 func TestConformance(t *testing.T) {
+	sshtest.NeedTerminals(t)
 	t.Parallel()
 	for name, setting := range map[string]string{"sftp": "", "shell": "Subsystem other /bin/false"} {
 		t.Run(name, func(t *testing.T) {
@@ -146,6 +147,7 @@ func TestValuesStayOutOfArguments(t *testing.T) {
 }
 
 func TestWhatCannotStart(t *testing.T) {
+	sshtest.NeedTerminals(t)
 	t.Parallel()
 	h := open(t, settingsFor(t, sshtest.New(t)))
 	for want, command := range map[string]host.Command{
@@ -261,6 +263,28 @@ func TestFiles(t *testing.T) {
 	cancel()
 	if _, err := files.ReadDir(server.Home); !errors.Is(err, context.Canceled) {
 		t.Errorf("after its context ended: %v", err)
+	}
+}
+
+func TestALostConnectionIsNotTheEndOfAFile(t *testing.T) {
+	t.Parallel()
+	server := sshtest.New(t)
+	proxy, settings := server.Proxy(t, 0), settingsFor(t, server)
+	settings.Port = proxy.Port
+	write(t, server.Home+"/file", "content")
+	files, err := open(t, settings).Files(t.Context())
+	must(t, err)
+	file, err := files.OpenFile(server.Home+"/file", os.O_RDONLY, 0)
+	must(t, err)
+	defer file.Close()
+	proxy.Drop()
+	for range 2 {
+		_, err = io.ReadAll(file)
+		says(t, err, "lost")
+	}
+	// It reports no size, and comes a page at a time.
+	if data, err := host.ReadFile(files, "/proc/self/smaps", 10<<20); err != nil || len(data) <= packetSize || !strings.HasSuffix(string(data), "\n") {
+		t.Errorf("got %d bytes, %v", len(data), err)
 	}
 }
 

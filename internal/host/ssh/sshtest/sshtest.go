@@ -14,8 +14,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"github.com/creack/pty"
 	"golang.org/x/crypto/ssh"
 
 	"hermes/internal/realtest"
@@ -127,6 +129,25 @@ func (s *Server) Close() {
 	s.mu.Unlock()
 	s.running.Wait()
 	os.RemoveAll(s.Dir)
+}
+
+// NeedTerminals skips a test where sshd cannot open a terminal: without root, it drops the
+// connection unless new terminals already belong to the group tty.
+func NeedTerminals(t testing.TB) {
+	t.Helper()
+	group, err := user.LookupGroup("tty")
+	if os.Geteuid() == 0 || err != nil {
+		return
+	}
+	master, terminal, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer master.Close()
+	defer terminal.Close()
+	if info, err := terminal.Stat(); err != nil || fmt.Sprint(info.Sys().(*syscall.Stat_t).Gid) != group.Gid {
+		realtest.Missing(t, "on this machine, sshd needs root to open a terminal")
+	}
 }
 
 // WriteKey writes a new private key to file, and its public half to file.pub.
