@@ -24,6 +24,7 @@ func figures() []figure {
 		{"200-line read_file round, sandboxed", "ms", sandboxed(readRound)},
 		{"echo round, SSH", "ms", overSSH(echoRound)},
 		{"200-line read_file round, SSH", "ms", overSSH(readRound)},
+		{"round with a checkpoint of 5,000 files", "ms", checkpointRound},
 		{"first request", "bytes", firstRequest},
 	}
 }

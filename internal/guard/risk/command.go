@@ -166,6 +166,9 @@ func (a *analysis) judge(c command) stream {
 	if out, ok := a.unwrap(c); ok {
 		return out
 	}
+	if a.changes != nil && !onlyLooks(c) {
+		a.mayChangeHere()
+	}
 	handled := a.builtin(c) || a.fileProgram(c) || a.interpreter(c) || a.database(c) || a.special(c)
 	a.readArguments(c)
 	if !handled && !ruled && !in(dataPrograms, c.name) && !in(namePrograms, c.name) {

@@ -77,6 +77,7 @@ func (a *analysis) touchAs(category string, how access, files ...string) {
 
 func (a *analysis) touchPath(category string, how access, full string, gravest Level) {
 	a.spend(4 + 2*strings.Count(full, "/") + len(full)/16)
+	a.mayChangeFile(how, full)
 	if how&write != 0 && !strings.HasPrefix(full, "/dev/") {
 		a.written = append(a.written, full)
 	}

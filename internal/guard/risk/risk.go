@@ -96,6 +96,7 @@ type analysis struct {
 	guessing     bool     // these words may not be a command at all
 	written      []string // files that the line has made so far
 	deleteKey    string   // the category that covers an rm run by find or xargs
+	changes      *Changes // set for MayChange
 	shellState
 }
 

@@ -67,6 +67,7 @@ func checks() []check {
 		{"model", (*exam).models},
 		{"host", (*exam).host},
 		{"tools", (*exam).tools},
+		{"checkpoints", (*exam).checkpoints},
 		{"risks", (*exam).risks},
 	}
 }

@@ -31,6 +31,7 @@ type chatFlags struct {
 	resume, carryOn  string
 	images           []string
 	quiet, jsonLines bool
+	checkpoints      bool
 	overrides        profile.Overrides
 	opening          profile.Opening
 }
@@ -64,6 +65,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.BoolVar(&f.opening.NoRules, "ignore-rules", false, "leave out SOUL.md and the context files")
 	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path`")
 	flags.BoolVar(&f.opening.Yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
+	flags.BoolVar(&f.checkpoints, "checkpoints", false, "take a snapshot before files change, for /rollback")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
 	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
 	command.MarkFlagsMutuallyExclusive("resume", "continue")
@@ -94,6 +96,7 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	if f.overrides.Dir, err = os.Getwd(); err != nil {
 		return fmt.Errorf("the current directory is gone: %w", err)
 	}
+	cfg.Checkpoints.Enabled = cfg.Checkpoints.Enabled || f.checkpoints
 	p, err := profile.Open(cfg, f.overrides)
 	if errors.Is(err, provider.ErrNotConfigured) {
 		return exitError{err, exitNotConfigured}
