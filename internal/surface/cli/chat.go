@@ -163,10 +163,18 @@ func openChat(ctx context.Context, p *profile.Profile, f chatFlags) (_ *profile.
 
 // runTurn runs one turn, which a signal stops. A second signal ends the process.
 func runTurn(ctx context.Context, chat *profile.Chat, input agent.Input, out *printer) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	err := chat.Send(ctx, input, out.print)
+	// A write to any child that has ended raises SIGPIPE too, so only our own output stops the turn.
+	pipes := make(chan os.Signal, 1)
+	signal.Notify(pipes, syscall.SIGPIPE)
+	defer signal.Stop(pipes)
+	err := chat.Send(ctx, input, func(event turn.Event) {
+		if out.print(event); errors.Is(out.err, syscall.EPIPE) {
+			stop()
+		}
+	})
 	if err != nil && ctx.Err() != nil {
 		return exitError{fmt.Errorf("interrupted; carry on with `hermes --resume %s`", chat.Session()), exitInterrupted}
 	}

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 
 	"hermes/internal/turn"
 )
@@ -58,7 +60,9 @@ func (p *printer) print(event turn.Event) {
 
 func (p *printer) progress(text string) {
 	if text = clip(text, progressWidth); text != "" && !p.quiet {
-		fmt.Fprintln(p.stderr, text)
+		if _, err := fmt.Fprintln(p.stderr, text); errors.Is(err, syscall.EPIPE) {
+			p.err = cmp.Or(p.err, err)
+		}
 	}
 }
 
