@@ -69,7 +69,7 @@ func (s *Store) save(ctx context.Context, request Request) (Snapshot, error) {
 	}
 	next := Snapshot{Dir: v.dir, Reason: strings.Join(strings.Fields(fmt.Sprintf("%.100s", request.Reason)), " "), Time: time.Now()}
 	older := v.history
-	if len(older) > 0 && older[0].ID == request.Extend && len(v.sections["indexed"])+len(older[0].named) > 0 {
+	if len(older) > 0 && older[0].ID == request.Extend {
 		v.extend(older[0].scope)
 		next.Reason, next.Time, older = older[0].Reason, older[0].Time, older[1:]
 	}
@@ -104,7 +104,7 @@ func (s *Store) save(ctx context.Context, request Request) (Snapshot, error) {
 
 // extend narrows the survey to what an earlier one did not look at, and joins their scopes.
 func (v *survey) extend(earlier scope) {
-	settled := func(name string) bool { return earlier.named[name] || earlier.walks(name) }
+	settled := func(name string) bool { return earlier.skipped[name] || earlier.covers(name) }
 	v.changed, v.removed = slices.DeleteFunc(v.changed, settled), nil
 	for label, names := range v.lists() {
 		maps.DeleteFunc(names, func(name string, _ bool) bool { return settled(name) })
@@ -127,7 +127,7 @@ func (s *Store) commit(ctx context.Context, v *survey, next Snapshot, older []Sn
 	encoded, _ := json.Marshal(record) // only strings and numbers
 
 	var sameTree, parent, oldest string
-	if len(v.history) > 0 && v.history[0].String() == next.String() {
+	if keep == "" && len(v.history) > 0 && v.history[0].String() == next.String() {
 		sameTree = v.history[0].tree
 	}
 	kept := max(s.Settings.MaxSnapshots-1, 1+slices.IndexFunc(older, func(old Snapshot) bool { return old.ID == keep }))

@@ -45,6 +45,15 @@ func (s *Store) reach(files host.FS, dir, name string) error {
 }
 
 func (s *Store) survey(ctx context.Context, dir string, whole bool, names []string) (*survey, error) {
+	v, err := s.look(ctx, dir, whole, names, true)
+	if err == nil && v.gaps && len(names) > 0 {
+		return s.look(ctx, dir, whole, names, false)
+	}
+	return v, err
+}
+
+// look is one try at a survey. Trusting the walk spares looking at each name that it passes.
+func (s *Store) look(ctx context.Context, dir string, whole bool, names []string, trustWalk bool) (*survey, error) {
 	files, err := s.Tools.Files(ctx)
 	if err != nil {
 		return nil, err
@@ -61,7 +70,7 @@ func (s *Store) survey(ctx context.Context, dir string, whole bool, names []stri
 	var listed []string
 	for _, name := range names {
 		switch {
-		case v.walks(name) && !s.isOwn(dir, name):
+		case trustWalk && v.walks(name) && !s.isOwn(dir, name):
 		case slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git"), s.reach(files, dir, name) != nil:
 			v.skipped[name] = true
 		case !v.named[name]:
@@ -72,11 +81,7 @@ func (s *Store) survey(ctx context.Context, dir string, whole bool, names []stri
 	if v.sections, err = s.run(ctx, step{script: surveyScript, dir: dir, args: args}); err != nil {
 		return nil, err
 	}
-	if v.history, v.gaps = parseHistory(dir, v.sections["log"+keyOf(dir)]), v.sections["unlisted"] != nil; v.gaps {
-		for _, name := range names {
-			v.named[name] = true
-		}
-	}
+	v.history, v.gaps = parseHistory(dir, v.sections["log"+keyOf(dir)]), v.sections["unlisted"] != nil
 	v.compare()
 	return v, nil
 }

@@ -12,6 +12,7 @@ if [ ! -s "$store/info/attributes" ]; then
 fi
 # What a killed snapshot left may name objects that are gone.
 [ ! -e "$index.busy" ] || rm -f "$index" "$index.lock" "$index.busy" "$store/$ref.lock"
+[ -f "$index" ] || ! git rev-parse -q --verify "$ref" >/dev/null || git read-tree "$ref" || exit
 note() { section "$1"; [ ! -f "$2" ] || { IFS= read -r line <"$2"; printf '%s\000' "$line"; }; }
 note used "$store/used-kb"
 note pruned "$base/.last_prune"
