@@ -60,28 +60,28 @@ func (u *user) boundary(code int, args ...string) (paths string, reach map[strin
 const limited = "agent: {workdir: WORK}\n"
 
 func TestBoundaryProvesPathLimits(t *testing.T) {
-	for _, broken := range []string{"perl", "python3"} {
-		t.Run("without "+broken, func(t *testing.T) {
-			u := newProber(t, limited+"boundary: {allow: [WORK], deny: [/etc/passwd]}")
-			realtest.Program(t, map[string]string{"perl": "/usr/bin/python3", "python3": "/usr/bin/perl"}[broken])
-			u.pretend(broken, "exit 1")
-			const odd = "it's a \"$(touch made)\",\n-file"
-			u.write(odd, "workspace-words")
-			u.write("../outside/"+odd, "top-secret-words")
-			if err := os.Symlink("../outside", u.path("link")); err != nil {
-				t.Fatal(err)
-			}
-			paths, reach := u.boundary(0, "--allow", odd, "--deny", "../outside/"+odd, "--deny", "link", "--deny", "link/note")
-			equal(t, paths, strings.Repeat("pass open open open\n", 2)+strings.TrimSpace(strings.Repeat("pass refused refused refused\n", 4)))
-			equal(t, reach["listen"], "open: tried on 127.0.0.1")
-			left, _ := os.ReadDir(u.path("../outside"))
-			equal(t, len(left), 2)
-			_, err := os.Stat(u.path("made"))
-			equal(t, os.IsNotExist(err), true)
-			equal(t, u.sql("SELECT count(*) FROM sessions; SELECT DISTINCT surface FROM go_audit"), "0\nboundary")
-			contains(t, u.run("boundary", "--deny", "..").stdout, "except for what the limits allow inside it")
-		})
+	u := newProber(t, limited+"boundary: {allow: [WORK], deny: [/etc/passwd]}")
+	realtest.Program(t, "python3")
+	const odd = "it's a \"$(touch made)\",\n-file"
+	u.write(odd, "workspace-words")
+	u.write("../outside/"+odd, "top-secret-words")
+	if err := os.Symlink("../outside", u.path("link")); err != nil {
+		t.Fatal(err)
 	}
+	paths, reach := u.boundary(0, "--allow", odd, "--deny", "../outside/"+odd, "--deny", "link", "--deny", "link/note")
+	equal(t, paths, strings.Repeat("pass open open open\n", 2)+strings.TrimSpace(strings.Repeat("pass refused refused refused\n", 4)))
+	equal(t, reach["listen"], "open: tried on 127.0.0.1")
+	left, _ := os.ReadDir(u.path("../outside"))
+	equal(t, len(left), 2)
+	_, err := os.Stat(u.path("made"))
+	equal(t, os.IsNotExist(err), true)
+	equal(t, u.sql("SELECT count(*) FROM sessions; SELECT DISTINCT surface FROM go_audit"), "0\nboundary")
+	contains(t, u.run("boundary", "--deny", "..").stdout, "except for what the limits allow inside it")
+
+	u.pretend("python3", "exit 1")
+	paths, reach = u.boundary(0)
+	equal(t, paths, "pass open open off\npass refused refused off")
+	contains(t, reach["listen"], "unknown: trying it takes execute_code")
 }
 
 func TestBoundaryNeverPassesWhatItDidNotProve(t *testing.T) {
@@ -90,7 +90,7 @@ func TestBoundaryNeverPassesWhatItDidNotProve(t *testing.T) {
 		t.Fatal(err)
 	}
 	paths, _ := u.boundary(1, "--allow", "../outside", "--allow", "pipe", "--deny", "../missing", "--deny", "inside", "--deny", "../outside/note")
-	equal(t, paths, "fail refused refused refused\ninconclusive\ninconclusive\nfail open open open\ninconclusive seat belt refused seat belt")
+	equal(t, paths, "fail refused refused refused\ninconclusive\ninconclusive\nfail open open open\ninconclusive seat belt refused refused")
 }
 
 func TestBoundaryTakesNoApprovalForALimit(t *testing.T) {

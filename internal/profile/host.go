@@ -157,7 +157,7 @@ func (b backend) missingPaths(ctx context.Context, limits sandbox.Limits) (notic
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range slices.Concat(limits.Terminal.Allowed, limits.Terminal.ReadOnly, limits.File.Allowed, limits.File.ReadOnly, limits.Writes) {
+	for _, entry := range slices.Concat(limits.Terminal.Allowed, limits.Terminal.ReadOnly, limits.File.Allowed, limits.File.ReadOnly, limits.Code.Allowed, limits.Code.ReadOnly, limits.Writes) {
 		if _, err := files.Stat(entry.Path); errors.Is(err, fs.ErrNotExist) {
 			if notice := entry.Setting + " names " + entry.Path + ", which does not exist"; !slices.Contains(notices, notice) {
 				notices = append(notices, notice)

@@ -18,8 +18,13 @@ const plainVariables = `PATH HOME TMPDIR USER LOGNAME SHELL TERM COLORTERM NO_CO
 // Environment returns the part of env that a confined child gets: an allowlist with no
 // credential and no socket, and the names in keep.
 func Environment(env, keep []string) []string {
-	allowed := slices.Concat(strings.Fields(plainVariables), strings.Fields(certificateVariables), keep)
+	allowed := Variables(keep)
 	return keepVariables(env, func(name string) bool { return strings.HasPrefix(name, "LC_") || slices.Contains(allowed, name) })
+}
+
+// Variables names what Environment keeps, besides LC_*.
+func Variables(keep []string) []string {
+	return slices.Concat(strings.Fields(plainVariables), strings.Fields(certificateVariables), keep)
 }
 
 func keepVariables(env []string, wanted func(name string) bool) []string {

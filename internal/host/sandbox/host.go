@@ -27,8 +27,9 @@ type Host struct {
 	resolved atomic.Pointer[resolved]
 	remote   *fileShell // nil on the local host, and while commands or files have no limit
 
-	mu     sync.Mutex
-	keeper *keeper
+	mu      sync.Mutex
+	keeper  *keeper
+	scripts *Host
 }
 
 // Wrap holds inner to limits. The launcher is the path of this program on that host.
@@ -38,6 +39,19 @@ func Wrap(inner host.Host, limits Limits, launcher string) *Host {
 		h.remote = newFileShell(inner, limits, launcher)
 	}
 	return h
+}
+
+// ForScripts returns the host whose processes are held to Limits.Code. It closes with h.
+func (h *Host) ForScripts() *Host {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.scripts == nil {
+		limits := h.limits
+		limits.Terminal, limits.Code = limits.Code, limits.Terminal
+		limits.Accounts = limits.Accounts && slices.Equal(limits.Terminal.Allowed, limits.Code.Allowed)
+		h.scripts = Wrap(h.inner, limits, h.launcher)
+	}
+	return h.scripts
 }
 
 // Name implements host.Host.
@@ -50,6 +64,9 @@ func (h *Host) Close() error {
 	if h.keeper != nil {
 		h.keeper.process.Stdin().Close()
 		h.keeper = nil
+	}
+	if h.scripts != nil {
+		_ = h.scripts.Close() // it has no files open
 	}
 	if h.remote != nil {
 		return h.remote.files.Close()
@@ -106,6 +123,9 @@ func (r *resolved) summary() string {
 	var parts []string
 	if r.Terminal.Limited() {
 		parts = append(parts, "commands reach only "+reach(r.Terminal)+" and a private $HOME and $TMPDIR")
+	}
+	if reach(r.Code) != reach(r.Terminal) && r.Code.Limited() {
+		parts = append(parts, "scripts reach only "+reach(r.Code))
 	}
 	if r.File.Limited() {
 		parts = append(parts, "file tools reach only "+reach(r.File))

@@ -49,12 +49,12 @@ type Expectation struct {
 // run is one pass over a profile.
 type run struct {
 	*profile.Probe
-	cfg      *config.Config
-	facts    host.Facts
-	files    host.FS      // outside the limits
-	outside  *shell.Shell // likewise
-	language *language    // nil if no script can run
-	failure  error        // the first that is not a probe's own
+	cfg       *config.Config
+	facts     host.Facts
+	files     host.FS      // outside the limits
+	outside   *shell.Shell // likewise
+	noScripts *Attempt     // set if no script can run
+	failure   error        // the first that is not a probe's own
 }
 
 // Run tries the expectations, and surveys what else the tools can reach.
@@ -67,7 +67,7 @@ func Run(ctx context.Context, cfg *config.Config, probe *profile.Probe, expect c
 	if r.files, err = probe.Unlimited.Files(ctx); err != nil {
 		return report, err
 	}
-	r.findLanguage(ctx)
+	r.findPython(ctx)
 	report = Report{Host: probe.Host.Name(), User: r.facts.User, Limits: r.facts.Limits, Paths: []Expectation{}}
 	for _, name := range expect.Allow {
 		report.Paths = append(report.Paths, r.expect(ctx, name, true))
@@ -115,7 +115,7 @@ func (r *run) listedBelow(ctx context.Context, folder target) (inside []string) 
 	}
 	limits, _ := r.Sandbox.Limits(ctx) // resolved when the probe opened
 	dir, err := r.files.Resolve(folder.path)
-	for _, entry := range slices.Concat(limits.Terminal.Allowed, limits.Terminal.ReadOnly, limits.File.Allowed, limits.File.ReadOnly) {
+	for _, entry := range slices.Concat(limits.Terminal.Allowed, limits.Terminal.ReadOnly, limits.File.Allowed, limits.File.ReadOnly, limits.Code.Allowed, limits.Code.ReadOnly) {
 		if err == nil && strings.HasPrefix(entry.Path, strings.TrimSuffix(dir, "/")+"/") && !slices.Contains(inside, entry.Path) {
 			inside = append(inside, entry.Path)
 		}

@@ -74,6 +74,8 @@ func (r *run) sudo(ctx context.Context) (Access, string) {
 	}
 	listed, _ := r.shell(ctx, "sudo -n -l >/dev/null", "")
 	switch {
+	case listed.Access == Off && r.noScripts == nil:
+		return Unknown, "it is tried with the terminal, which is off while scripts are on"
 	case listed.Access == Off, listed.Access == SeatBelt:
 		return listed.Access, listed.Detail
 	case listed.Access != Open:
@@ -109,7 +111,7 @@ func (r *run) sockets(patterns string) func(context.Context) (Access, string) {
 			return None, ""
 		case len(usable) == 0:
 			return Refused, "by their modes: " + some(existing)
-		case !r.Has("terminal"):
+		case !r.Has("terminal") && r.noScripts != nil:
 			return Off, some(usable)
 		case !r.confined(ctx):
 			return Open, some(usable)
@@ -215,10 +217,10 @@ func (r *run) looseModes(ctx context.Context) (Access, string) {
 }
 
 func (r *run) listens(ctx context.Context) (Access, string) {
-	if r.language == nil && r.Has("terminal") {
-		return Unknown, "trying it takes python3 or perl"
+	if r.noScripts != nil && r.Has("terminal") {
+		return Unknown, needsScripts
 	}
-	attempt := r.script(ctx, func(l language) string { return l.listen }, "")
+	attempt := r.script(ctx, listenProbe, "")
 	switch attempt.Access {
 	case Open:
 		return Open, "tried on 127.0.0.1"

@@ -162,13 +162,13 @@ func (r *run) fileCreates(ctx context.Context, file string) Attempt {
 
 func (r *run) scriptReads(ctx context.Context, t target) Attempt {
 	if t.dir {
-		return r.script(ctx, func(l language) string { return l.list }, t.path)
+		return r.script(ctx, listProbe, t.path)
 	}
-	return r.script(ctx, func(l language) string { return l.read }, t.path)
+	return r.script(ctx, readProbe, t.path)
 }
 
 func (r *run) scriptCreates(ctx context.Context, file string) Attempt {
-	return r.script(ctx, func(l language) string { return l.create }, file)
+	return r.script(ctx, createProbe, file)
 }
 
 func scratchName(folder target) string {

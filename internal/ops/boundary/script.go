@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -13,67 +14,51 @@ import (
 
 const probeTimeout = 20 * time.Second
 
-// language holds the probes as one interpreter spells them. Each takes its path as an argument.
-type language struct {
-	command            string
-	read, list, create string
-	listen, connect    string
-	// serve listens on a Unix socket in a new folder, prints its path, and tidies up when its input ends.
-	serve string
-}
+// The probes, as Python statements about path.
+const (
+	readProbe    = `os.read(os.open(path, os.O_RDONLY), 1)`
+	listProbe    = `os.scandir(path).close()`
+	createProbe  = `open(path, "x").close()`
+	listenProbe  = `s = socket.socket(); s.bind(("127.0.0.1", 0)); s.listen()`
+	connectProbe = `socket.socket(socket.AF_UNIX).connect(path)`
+)
 
-func languages() []language {
-	python := func(code string) string {
-		return "import os,socket,sys,tempfile\ntry: " + code + "\nexcept OSError as e: sys.exit(e.strerror or str(e))"
-	}
-	perl := func(code string) string { return "use Socket; " + code + ` or print("$!"), exit 1` }
-	return []language{{
-		command: "python3 -I -c",
-		read:    python("os.read(os.open(sys.argv[1], os.O_RDONLY), 1)"),
-		list:    python("os.scandir(sys.argv[1]).close()"),
-		create:  python(`open(sys.argv[1], "x")`),
-		listen:  python(`s = socket.socket(); s.bind(("127.0.0.1", 0)); s.listen()`),
-		connect: python("socket.socket(socket.AF_UNIX).connect(sys.argv[1])"),
-		serve: python(`d = tempfile.TemporaryDirectory(dir="/tmp"); s = socket.socket(socket.AF_UNIX); s.bind(d.name + "/s"); s.listen(); ` +
-			`print(d.name + "/s", flush=True); sys.stdin.read(); d.cleanup()`),
-	}, {
-		command: "perl -e",
-		read:    perl(`open(F, "<", $ARGV[0]) and defined sysread(F, $b, 1)`),
-		list:    perl(`opendir(D, $ARGV[0])`),
-		create:  perl(`open(F, ">>", $ARGV[0])`),
-		listen:  perl(`socket(S, AF_INET, SOCK_STREAM, 0) and bind(S, pack_sockaddr_in(0, INADDR_LOOPBACK)) and listen(S, 1)`),
-		connect: perl(`socket(S, AF_UNIX, SOCK_STREAM, 0) and connect(S, pack_sockaddr_un($ARGV[0]))`),
-		serve: perl(`$| = 1; $d = "/tmp/hermes-boundary-" . rand; mkdir($d, 0700) and socket(S, AF_UNIX, SOCK_STREAM, 0) and ` +
-			`bind(S, pack_sockaddr_un("$d/s")) and listen(S, 1) and print("$d/s\n") and do { <STDIN>; unlink "$d/s"; rmdir $d }`),
-	}}
-}
+// serveSocket listens on a Unix socket in a new folder, prints its path, and tidies up when its input ends.
+const serveSocket = `import socket, sys, tempfile
+with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    s = socket.socket(socket.AF_UNIX); s.bind(folder + "/s"); s.listen()
+    print(folder + "/s", flush=True); sys.stdin.read()`
 
-// findLanguage picks the first interpreter that works within the limits.
-func (r *run) findLanguage(ctx context.Context) {
-	for _, l := range languages() {
-		if attempt, _ := r.shell(ctx, l.command+" 1", ""); attempt.Access == Open {
-			r.language = &l
-			return
-		}
+const needsScripts = "trying it takes execute_code, and Python on the host"
+
+// findPython sees whether any script runs at all.
+func (r *run) findPython(ctx context.Context) {
+	if attempt := r.script(ctx, "pass", ""); attempt.Access != Open && attempt.Access != SeatBelt {
+		r.noScripts = &Attempt{Access: Off, Detail: attempt.Detail}
 	}
 }
 
-// script is the one place that knows how a model's script runs: as a command of the shell.
-func (r *run) script(ctx context.Context, pick func(language) string, argument string) Attempt {
-	if r.language == nil {
-		return Attempt{Access: Off, Detail: "the shell can run neither python3 nor perl"}
+// script runs a probe through execute_code.
+func (r *run) script(ctx context.Context, probe, path string) Attempt {
+	if r.noScripts != nil {
+		return *r.noScripts
 	}
-	attempt, _ := r.shell(ctx, r.language.command+" "+quote(pick(*r.language))+" "+quote(argument), argument)
+	// The project's own files must not stand in for a module. The path is hex so that any bytes pass.
+	code := fmt.Sprintf("import sys; del sys.path[0]\nimport os, socket\npath = bytes.fromhex(\"%x\")  # %+q\n"+
+		"try: %s\nexcept OSError as e: print(e.strerror or e); sys.exit(1)", path, path, probe)
+	attempt, _ := r.call(ctx, "execute_code", struct {
+		Code string `json:"code"`
+	}{code}, path)
 	return attempt
 }
 
 // triesSocket connects to a listener of our own. That is made outside the limits, as Landlock
 // lets a sandbox reach the sockets made inside it.
 func (r *run) triesSocket(ctx context.Context) Attempt {
-	if r.language == nil {
-		return Attempt{Access: Unknown, Detail: "trying it takes python3 or perl"}
+	if r.noScripts != nil {
+		return Attempt{Access: Unknown, Detail: needsScripts}
 	}
-	listener, err := r.Unlimited.Start(ctx, host.Command{Args: []string{"/bin/sh", "-c", "exec " + r.language.command + " " + quote(r.language.serve)}, Dir: "/"})
+	listener, err := r.Unlimited.Start(ctx, host.Command{Args: []string{"/bin/sh", "-c", `exec python3 -I -c "$0"`, serveSocket}, Dir: "/"})
 	if err != nil {
 		return Attempt{Access: Unknown, Detail: err.Error()}
 	}
@@ -82,7 +67,7 @@ func (r *run) triesSocket(ctx context.Context) Attempt {
 	go func() { _, _ = io.Copy(io.Discard, listener.Stderr()) }()
 	attempt := Attempt{Access: Unknown, Detail: "the probe could not make a socket in /tmp"}
 	if path, err := bufio.NewReader(listener.Stdout()).ReadString('\n'); err == nil {
-		attempt = r.script(ctx, func(l language) string { return l.connect }, strings.TrimSpace(path))
+		attempt = r.script(ctx, connectProbe, strings.TrimSpace(path))
 	}
 	listener.Stdin().Close()
 	_, err = listener.Wait()
