@@ -62,7 +62,7 @@ func TestFileToolsRefuseCredentialsAndOtherProfiles(t *testing.T) {
 	}
 	u := newUser(t, together(reads...), call("search_files", `{"pattern":"needle","path":"~"}`), say("Done."))
 	u.write("vault/env", "NOTE=needle-env")
-	u.write("../.hermes/auth.json", "needle-auth")
+	u.write("../.hermes/auth.json", `{"note":"needle-auth"}`)
 	u.write("../.hermes/profiles/dba/SOUL.md", "needle-soul")
 	u.write("../.hermes/SOUL.md", "needle-own")
 	_ = os.Symlink(u.path("vault/env"), filepath.Join(u.home, ".env"))

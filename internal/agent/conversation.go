@@ -16,14 +16,15 @@ import (
 	"hermes/internal/host/shell"
 	"hermes/internal/llm/route"
 	"hermes/internal/store/session"
+	"hermes/internal/store/usage"
 	"hermes/internal/tool"
 	"hermes/internal/turn"
 )
 
 // Agent is what the conversations of one profile share.
 type Agent struct {
-	Summariser  *route.Router // nil for the conversation's own model
-	Titler      *route.Router // nil unless the user named a model for titles
+	Summariser  *route.Chain // nil for the conversation's own model
+	Titler      *route.Chain // nil unless the user named a model for titles
 	Gate        *tool.Gate
 	Sessions    *session.Store
 	Log         *slog.Logger
@@ -43,11 +44,13 @@ type Conversation struct {
 	*Agent
 	ID     string
 	Source string
-	Model  *route.Router
+	Model  *route.Chain
 	Tools  tool.Set
 	Place
-	ShellEnv []string // NAME=value
-	NoRules  bool     // leave out SOUL.md and the context files
+	ShellEnv    []string // NAME=value
+	NoRules     bool     // leave out SOUL.md and the context files
+	Personality string   // added to the system prompt
+	Job         string   // the job that this is a run of, if any
 	// ReviewEvery is how many turns pass between reviews for memory; 0 for none.
 	ReviewEvery int
 	// HostNames are the hosts that a call may name, and OpenHost opens one.
@@ -106,7 +109,7 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 	emit(turn.Event{Kind: turn.EventStart, Session: c.ID})
 	emit = maskEvents(c.Masker, emit)
 	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
-	reply, err := r.take(ctx, input)
+	reply, err := r.take(c.charge(ctx, input.Caller), input)
 	err = c.Masker.Error(errors.Join(err, c.Sessions.Flush()))
 	if c.Sessions.IndexDamaged() {
 		r.notice("the search index is damaged; messages are still saved, and `hermes sessions repair` rebuilds it")
@@ -133,6 +136,11 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 		}
 	}
 	return err
+}
+
+// charge puts the model calls under ctx on this conversation's account.
+func (c *Conversation) charge(ctx context.Context, caller turn.Caller) context.Context {
+	return route.WithAccount(ctx, usage.Account{Session: c.ID, User: caller.ID + "@" + caller.Surface, Job: c.Job})
 }
 
 func (r *run) take(ctx context.Context, input Input) (string, error) {
@@ -177,6 +185,11 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 	if err := r.settle(ctx, input.Caller); err != nil {
 		return "", err
 	}
+	r.equip(input)
+	return r.references(ctx, input.Text)
+}
+
+func (r *run) equip(input Input) {
 	r.env = &tool.Env{
 		Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell,
 		Yolo: input.Yolo, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
@@ -184,7 +197,6 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 	if r.Checkpoints != nil {
 		r.env.Checkpoint = r.Checkpoints()
 	}
-	return r.references(ctx, input.Text)
 }
 
 const outcomeUnknown = `{"error":"interrupted, outcome unknown: check what happened before running it again"}`

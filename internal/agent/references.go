@@ -49,10 +49,9 @@ func (r *run) references(ctx context.Context, text string) (string, error) {
 		var content string
 		call, err := r.referenceCall(ctx, match[2]+match[3], strings.TrimRight(match[4], punctuation))
 		if err == nil {
-			var outcome tool.Outcome
-			keep := func(o tool.Outcome) error { outcome = o; return nil }
-			if err := r.Gate.Run(ctx, r.env, r.Tools, []turn.ToolCall{call}, func(turn.Event) {}, keep); err != nil {
-				return "", err
+			outcome, unrecorded := r.call(ctx, call)
+			if unrecorded != nil {
+				return "", unrecorded
 			}
 			content, err = referenceText(outcome)
 		}

@@ -29,7 +29,7 @@ func (r *run) review() {
 	if r.reviewing == nil {
 		r.reviewing, r.stopReviews = context.WithCancel(context.Background())
 	}
-	ctx := r.reviewing
+	ctx := r.charge(r.reviewing, r.env.Caller)
 	model, env := r.Model, &tool.Env{Session: r.ID, Caller: r.env.Caller, Shell: r.env.Shell, Notice: func(string) {}}
 	messages := append(slices.Clip(r.shown), turn.Message{From: turn.User, Text: strings.TrimSpace(reviewPrompt)})
 	r.reviews.Go(func() {

@@ -34,7 +34,7 @@ func (r *run) settle(ctx context.Context, caller turn.Caller) error {
 		r.Dir = dir
 	}
 	setting := prompt.Setting{Host: r.Host.Name(), Facts: facts, Dir: r.Dir, OnDemand: r.Tools.OnDemand(), OtherHosts: r.HostNames}
-	key := fmt.Sprint(setting, r.NoRules)
+	key := fmt.Sprint(setting, r.NoRules, r.Personality)
 	if r.system, err = r.Sessions.Prompt(r.ID, key); err != nil {
 		return err
 	}
@@ -54,9 +54,9 @@ func (r *run) settle(ctx context.Context, caller turn.Caller) error {
 		return err
 	}
 	if r.NoRules {
-		r.system = prompt.Build("", nil, nil, setting)
+		r.system = prompt.Build("", nil, []string{r.Personality}, setting)
 	} else {
-		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), r.Notes(caller, r.Tools, r.notice), setting)
+		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), append(r.Notes(caller, r.Tools, r.notice), r.Personality), setting)
 	}
 	r.system = r.Masker.Mask(r.system)
 	return r.Sessions.SavePrompt(r.ID, key, r.system)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"hermes/internal/agent/compress"
@@ -130,7 +131,7 @@ func (c *Conversation) Compress(ctx context.Context, caller turn.Caller, turns i
 				job.ProtectLastN, turns = len(r.messages)-i, turns-1
 			}
 		}
-		return r.compress(ctx, job)
+		return r.compress(c.charge(ctx, caller), job)
 	})
 }
 
@@ -145,34 +146,8 @@ func (c *Conversation) Fill(ctx context.Context, caller turn.Caller, emit turn.E
 	err = c.between(ctx, caller, emit, func(r *run) error {
 		fill = Fill{Tools: compress.ToolTokens(r.specs), System: compress.Tokens(r.system), History: r.tokens}
 		fill.Used, _ = r.size()
-		fill.Window = c.Model.ContextWindow(ctx, fill.Used)
+		fill.Window = c.Model.ContextWindow(ctx, math.MaxInt)
 		return nil
 	})
 	return fill, err
-}
-
-// Prefix returns what every request of the conversation starts with.
-func (c *Conversation) Prefix(ctx context.Context, caller turn.Caller, emit turn.Emit) (system string, tools []turn.ToolSpec, err error) {
-	err = c.between(ctx, caller, emit, func(r *run) error {
-		system, tools = r.system, r.specs
-		return nil
-	})
-	return system, tools, err
-}
-
-// between gives fn the conversation as a turn would have it, without starting one.
-func (c *Conversation) between(ctx context.Context, caller turn.Caller, emit turn.Emit, fn func(*run) error) error {
-	unlock, err := c.Sessions.Lock(c.ID)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
-	if err := r.load(); err != nil {
-		return err
-	}
-	if err := r.settle(ctx, caller); err != nil {
-		return err
-	}
-	return errors.Join(fn(r), c.Sessions.Flush())
 }

@@ -31,6 +31,7 @@ type Config struct {
 	credentials []string // the secret values among Settings, and those that key_env names
 	location    *time.Location
 	notes       []Finding
+	pools       map[string][]PoolKey
 	ignoresFile bool
 }
 

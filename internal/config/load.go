@@ -63,7 +63,7 @@ func loadWith(home Home, inherited Env, file textFile) (*Config, error) {
 	}
 	c, faults, err := interpret(home, inherited, file, dotenv)
 	if err == nil {
-		err = joinFindings(faults)
+		err = errors.Join(joinFindings(faults), c.readPools())
 	}
 	if err != nil {
 		return nil, err

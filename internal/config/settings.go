@@ -19,6 +19,16 @@ type Settings struct {
 	Model               Model                     `yaml:"model"`
 	CustomProviders     []CustomProvider          `yaml:"custom_providers"`
 	Providers           map[string]CustomProvider `yaml:"providers"`
+	FallbackProviders   []OtherModel              `yaml:"fallback_providers"`
+	FallbackModel       OtherModel                `yaml:"fallback_model"`
+	ModelAliases        map[string]OtherModel     `yaml:"model_aliases"`
+	PoolStrategies      map[string]string         `yaml:"credential_pool_strategies" enum:"fill_first round_robin least_used random"`
+	ProviderRouting     json.RawMessage           `yaml:"provider_routing"`
+	PromptCaching       PromptCaching             `yaml:"prompt_caching"`
+	Pricing             map[string]Price          `yaml:"pricing"`
+	Budgets             Budgets                   `yaml:"budgets"`
+	QuickCommands       map[string]QuickCommand   `yaml:"quick_commands"`
+	Personalities       map[string]Personality    `yaml:"personalities"`
 	Auxiliary           Auxiliary                 `yaml:"auxiliary"`
 	Agent               Agent                     `yaml:"agent"`
 	Terminal            Terminal                  `yaml:"terminal"`
@@ -52,28 +62,31 @@ func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * fl
 
 // Model chooses the main model.
 type Model struct {
-	Default       string `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
-	Provider      string `yaml:"provider"`
-	BaseURL       string `yaml:"base_url"`
-	APIKey        string `yaml:"api_key"`
-	APIMode       string `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
-	MaxTokens     int    `yaml:"max_tokens"`
-	ContextLength int    `yaml:"context_length"`
-	Proxy         string `yaml:"proxy"`
+	Default       string            `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
+	Provider      string            `yaml:"provider"`
+	BaseURL       string            `yaml:"base_url"`
+	APIKey        string            `yaml:"api_key"`
+	APIMode       string            `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
+	MaxTokens     int               `yaml:"max_tokens"`
+	Aliases       map[string]string `yaml:"aliases"`
+	ContextLength int               `yaml:"context_length"`
+	Proxy         string            `yaml:"proxy"`
 }
 
 // CustomProvider is an endpoint that the user named, or their settings for a built-in one.
 type CustomProvider struct {
-	Name           string          `yaml:"name"`
-	BaseURL        string          `yaml:"base_url"`
-	APIKey         string          `yaml:"api_key"`
-	KeyEnv         string          `yaml:"key_env"`
-	APIMode        string          `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
-	Model          string          `yaml:"model"`
-	Proxy          string          `yaml:"proxy"`
-	ExtraBody      json.RawMessage `yaml:"extra_body"` // a JSON object merged into each request
-	RequestTimeout Seconds         `yaml:"request_timeout_seconds"`
-	StaleTimeout   Seconds         `yaml:"stale_timeout_seconds"`
+	Name           string                 `yaml:"name"`
+	BaseURL        string                 `yaml:"base_url"`
+	APIKey         string                 `yaml:"api_key"`
+	KeyEnv         string                 `yaml:"key_env"`
+	APIMode        string                 `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
+	Model          string                 `yaml:"model"`
+	Proxy          string                 `yaml:"proxy"`
+	ExtraBody      json.RawMessage        `yaml:"extra_body"` // a JSON object merged into each request
+	RequestTimeout Seconds                `yaml:"request_timeout_seconds"`
+	StaleTimeout   Seconds                `yaml:"stale_timeout_seconds"`
+	ContextLength  int                    `yaml:"context_length"`
+	Models         map[string]ServedModel `yaml:"models"`
 }
 
 // Auxiliary picks the models for side tasks.
@@ -92,15 +105,17 @@ type SideModel struct {
 	Timeout       Seconds         `yaml:"timeout"`
 	ContextLength int             `yaml:"context_length"`
 	ExtraBody     json.RawMessage `yaml:"extra_body"`
+	FallbackChain []OtherModel    `yaml:"fallback_chain"`
 }
 
 // Agent bounds a turn.
 type Agent struct {
-	MaxTurns         int      `yaml:"max_turns" min:"1" env:"HERMES_MAX_ITERATIONS"`
-	APIMaxRetries    int      `yaml:"api_max_retries"`
-	ReasoningEffort  string   `yaml:"reasoning_effort" enum:"none|off minimal low medium high xhigh max ultra"`
-	DisabledToolsets []string `yaml:"disabled_toolsets"`
-	Workdir          string   `yaml:"workdir"`
+	MaxTurns         int                    `yaml:"max_turns" min:"1" env:"HERMES_MAX_ITERATIONS"`
+	APIMaxRetries    int                    `yaml:"api_max_retries"`
+	ReasoningEffort  string                 `yaml:"reasoning_effort" enum:"none|off minimal low medium high xhigh max|ultra"`
+	DisabledToolsets []string               `yaml:"disabled_toolsets"`
+	Personalities    map[string]Personality `yaml:"personalities"`
+	Workdir          string                 `yaml:"workdir"`
 }
 
 // ToolOutput bounds what one call hands to the model.
@@ -134,6 +149,7 @@ func Defaults() Settings {
 		Compression:         Compression{Enabled: true, Threshold: 0.5, TargetRatio: 0.2, ProtectLastN: 20, ProtectFirstN: 3},
 		Memory:              Memory{MemoryEnabled: true, UserProfileEnabled: true, MemoryCharLimit: 2200, UserCharLimit: 1375, NudgeInterval: 10},
 		Team:                Team{History: "own"},
+		PromptCaching:       PromptCaching{CacheTTL: "5m"},
 		Audit:               Audit{RetentionDays: 365},
 		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
 		Terminal:            Terminal{Host: defaultHost("local"), Sandbox: "off", Timeout: 180},

@@ -16,6 +16,11 @@ func spellings() []spelling {
 		{"compression.summary_model", "auxiliary.compression.model"},
 		{"compression.summary_provider", "auxiliary.compression.provider"},
 		{"compression.summary_base_url", "auxiliary.compression.base_url"},
+		{"fallback_model", "fallback_providers"},
+		{"personalities.*", "personalities.*.system_prompt"},
+		{"agent.personalities.*", "agent.personalities.*.system_prompt"},
+		{"providers.*.models", "providers.*.model_names"}, // a plain list says nothing that we use
+		{"custom_providers.*.models", "custom_providers.*.model_names"},
 		{"max_turns", "agent.max_turns"},
 		{"terminal.env_type", "terminal.backend"},
 		{"tools.terminal.cwd", "terminal.cwd"},
@@ -48,7 +53,7 @@ func unenforcedLimits() []limit {
 
 // boundarySections are the top-level keys that decide what the agent may reach. A typo in
 // or of one is an error, because the default that it leaves in force may allow more.
-const boundarySections = `agent approvals boundary code_execution command_allowlist container custom_toolsets hooks
+const boundarySections = `agent approvals boundary budgets code_execution command_allowlist container custom_toolsets hooks
 	mcp_servers platform_toolsets security team terminal tools toolsets`
 
 // boundaryKeys are limits that are an error in the wrong section, where a slip of
@@ -67,31 +72,34 @@ type section struct{ pattern, keys string }
 func otherKeys() []section {
 	return []section{
 		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
-			computer_use context credential_pool_strategies cron curator dashboard delegation desktop display
-			fallback_model fallback_providers gateway goals group_sessions_per_user honcho hooks_auto_accept
+			computer_use context cron curator dashboard delegation desktop display
+			gateway goals group_sessions_per_user honcho hooks_auto_accept
 			human_delay kanban known_plugin_toolsets lsp max_concurrent_sessions max_live_sessions max_turns mcp
-			mcp_discovery_timeout moa model_aliases model_catalog network onboarding openrouter
-			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback personalities
-			platform_hints platforms plugins prefill_messages_file privacy prompt_caching provider_routing
-			quick_commands secrets session_reset sessions skills smart_model_routing streaming stt
+			mcp_discovery_timeout moa model_catalog network onboarding openrouter
+			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
+			platform_hints platforms plugins prefill_messages_file privacy
+			secrets session_reset sessions skills smart_model_routing streaming stt
 			thread_sessions_per_user tool_loop_guardrails tts unauthorized_dm_behavior updates vertex voice web
 			worktree x_search`},
-		{"model", "model aliases supports_vision"},
-		{"providers.*", "api url transport default_model api_key_env models context_length"},
-		{"custom_providers.*", "models context_length"},
+		{"model", "model supports_vision"},
+		{"providers.*", "api url transport default_model api_key_env model_names"},
+		{"custom_providers.*", "model_names"},
+		{"personalities.*", "description"},
+		{"agent.personalities.*", "description"},
+		{"quick_commands.*", "description"},
 		{"auxiliary", `background_review curator flush_memories goal_judge kanban_decomposer mcp
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
 			transient_retries triage_specifier tts_audio_tags vision web_extract`},
-		{"auxiliary.title_generation", "enabled fallback_chain language reasoning_effort"},
+		{"auxiliary.title_generation", "enabled language reasoning_effort"},
 		{"memory", "flush_min_turns provider write_approval"},
 		{"compression", `abort_on_summary_failure hygiene_hard_message_limit in_place summary_base_url summary_model
 			summary_provider threshold_tokens`},
-		{"auxiliary.compression", "fallback_chain reasoning_effort"},
-		{"auxiliary.approval", "fallback_chain reasoning_effort"},
+		{"auxiliary.compression", "reasoning_effort"},
+		{"auxiliary.approval", "reasoning_effort"},
 		{"agent", `clarify_timeout coding_context coding_instructions environment_hint environment_probe
 			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
 			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
-			parallel_tool_call_guidance personalities reasoning_overrides restart_drain_timeout service_tier
+			parallel_tool_call_guidance reasoning_overrides restart_drain_timeout service_tier
 			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop`},
 		{"terminal", `auto_source_bashrc credential_files daemon_term_grace_seconds daytona_image env_type home_mode
 			lifetime_seconds modal_image modal_mode persistent_shell sandbox_dir shell_init_files singularity_image

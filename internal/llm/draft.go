@@ -18,6 +18,7 @@ type Draft struct {
 
 	Finish  turn.Finish // blank until the server has said that the reply is complete
 	Usage   turn.Usage
+	Billed  bool // the provider named Usage.Cost
 	Calls   []*DraftCall
 	Echo    bool
 	Details []json.RawMessage
@@ -36,6 +37,9 @@ type DraftCall struct {
 	Arguments strings.Builder
 	Extra     json.RawMessage
 }
+
+// Size is about how many bytes the reply holds.
+func (d *Draft) Size() int { return d.size - callWeight*len(d.Calls) }
 
 // AddText adds the next piece of the content, which may hold inline reasoning.
 func (d *Draft) AddText(piece string) {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"net/url"
 	"time"
+
+	"hermes/internal/config"
 )
 
 // Mode names a wire. The values are those of the api_mode setting.
@@ -22,11 +24,15 @@ type Endpoint struct {
 	BaseURL  string
 	Mode     Mode // blank means Chat
 
-	Key     string
-	KeyName string // the variable or setting that holds Key, for remedies
-	Bearer  bool   // on the Messages wire, Key goes in Authorization
+	Key         string
+	KeyName     string // the variable or setting that holds Key, for remedies
+	Spares      []Key  // the other keys of its pool
+	KeyStrategy string
+	Bearer      bool // on the Messages wire, Key goes in Authorization
 
-	ContextLength int // the window in tokens, if the user gave it
+	ContextLength int           // the window in tokens, if the user gave it
+	Price         *config.Price // nil unless the user gave one
+	CacheTTL      string        // blank unless requests are to be marked for Claude's cache
 	MaxTokens     int
 	Effort        string          // blank leaves it to the model
 	Echo          Echo            // how the server treats reasoning_content in the history
@@ -36,6 +42,9 @@ type Endpoint struct {
 	CAFile   string   // replaces the system's roots
 	Timeouts Timeouts
 }
+
+// Key is a credential, and its name for people.
+type Key struct{ Value, Name string }
 
 // Echo says which assistant messages carry reasoning_content.
 type Echo int

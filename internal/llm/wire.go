@@ -60,6 +60,9 @@ type encodedSide struct {
 
 // Render encodes a repaired request. memo may be that of any earlier Body on the same wire.
 func Render(wire Wire, endpoint Endpoint, request Request, refused []string, memo Memo) (Body, error) {
+	if slices.Contains(refused, CacheField) || len(request.Tools) == 0 && len(request.Messages) == 1 {
+		endpoint.CacheTTL = "" // a lone question is not asked again, and a write to the cache costs extra
+	}
 	fields, err := withExtra(wire.Fields(endpoint, request, refused), endpoint.ExtraBody, request.NoCalls || len(request.Tools) == 0)
 	if err != nil {
 		return Body{}, err
@@ -67,6 +70,13 @@ func Render(wire Wire, endpoint Endpoint, request Request, refused []string, mem
 	var body Body
 	if body.Memo, err = encodeHistory(wire, request.Messages, memo); err != nil {
 		return Body{}, err
+	}
+	sent, err := marked(wire, body.Memo, endpoint.CacheMark())
+	if err != nil {
+		return Body{}, err
+	}
+	if endpoint.CacheTTL != "" {
+		body.Optional = []string{CacheField}
 	}
 	size := len(request.System) + 8<<10
 	for _, side := range body.Memo {
@@ -82,7 +92,7 @@ func Render(wire Wire, endpoint Endpoint, request Request, refused []string, mem
 		}
 		out, _ = appendJSON(out, field.Name, ':') // a string always encodes
 		if history, ok := field.Value.(History); ok {
-			out, err = appendHistory(out, history.Head, body.Memo)
+			out, err = appendHistory(out, history.Head, sent)
 		} else {
 			out, err = appendJSON(out, field.Value, ',')
 		}
@@ -134,16 +144,22 @@ func encodeHistory(wire Wire, messages []turn.Message, old Memo) (Memo, error) {
 			memo = append(memo, old[i])
 			continue
 		}
-		encoded := encodedSide{messages: slices.Clone(side)}
-		for _, entry := range wire.Encode(side) {
-			var err error
-			if encoded.json, err = appendJSON(encoded.json, entry, ','); err != nil {
-				return nil, fmt.Errorf("encode the history: %w", err)
-			}
+		encoded, err := encodeEntries(wire.Encode(side))
+		if err != nil {
+			return nil, err
 		}
-		memo = append(memo, encoded)
+		memo = append(memo, encodedSide{slices.Clone(side), encoded})
 	}
 	return memo, nil
+}
+
+func encodeEntries(entries []any) (out []byte, err error) {
+	for _, entry := range entries {
+		if out, err = appendJSON(out, entry, ','); err != nil {
+			return nil, fmt.Errorf("encode the history: %w", err)
+		}
+	}
+	return out, nil
 }
 
 // sameContent compares all that a wire may send of two messages.

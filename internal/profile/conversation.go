@@ -3,7 +3,9 @@ package profile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"hermes/internal/host/local"
 	"hermes/internal/store/session"
 	"hermes/internal/tool"
+	"hermes/internal/turn"
 )
 
 // Opening says which conversation a surface wants.
@@ -21,6 +24,7 @@ type Opening struct {
 	Source   string   // stored with a new session; blank means Surface
 	Dir      string   // the surface's own directory, which a relative terminal.cwd starts from
 	Toolsets []string // replaces the configured toolsets, unless nil
+	Job      string   // the job that the session is a run of, for budgets
 	NoRules  bool
 	OneShot  bool // the process ends with the turn, so nothing runs after the reply
 	Yolo     bool
@@ -42,7 +46,8 @@ func (p *Profile) converse(ctx context.Context, opening Opening) (conversation *
 	if !opening.OneShot && !opening.NoRules {
 		reviewEvery = p.Config.Memory.NudgeInterval
 	}
-	return &agent.Conversation{
+	conversation = &agent.Conversation{
+		Job:         opening.Job,
 		ReviewEvery: reviewEvery,
 		Agent:       p.agent, Model: p.model, ID: id, Source: cmp.Or(opening.Source, opening.Surface), Tools: tools,
 		Place: place.forAgent(), HostNames: p.Config.Terminal.HostNames(),
@@ -50,8 +55,27 @@ func (p *Profile) converse(ctx context.Context, opening Opening) (conversation *
 			place, err := p.backends[name].place(ctx, p.Config, opening.Dir)
 			return place.forAgent(), err
 		},
-		ShellEnv: []string{"HERMES_SESSION_ID=" + id}, NoRules: opening.NoRules,
-	}, append(notices, place.Notices...), nil
+		ShellEnv: []string{"HERMES_SESSION_ID=" + id}, NoRules: opening.NoRules, Checkpoints: p.checkpoints(place),
+	}
+	var restored []string
+	if opening.Session != "" {
+		if restored, err = p.restore(conversation); err != nil {
+			return nil, nil, errors.Join(err, place.Close())
+		}
+	}
+	p.modelsMu.Lock()
+	defer p.modelsMu.Unlock()
+	return conversation, slices.Concat(notices, place.Notices, restored, p.modelNotices), nil
+}
+
+// Prefix returns what the first request of a new session would start with.
+func (p *Profile) Prefix(ctx context.Context, opening Opening, caller turn.Caller, emit turn.Emit) (system string, tools []turn.ToolSpec, err error) {
+	conversation, _, err := p.converse(ctx, opening)
+	if err != nil {
+		return "", nil, err
+	}
+	system, tools, err = conversation.Prefix(ctx, caller, emit)
+	return system, tools, errors.Join(err, conversation.Close(""), p.Sessions.Delete(conversation.ID))
 }
 
 func (p *Profile) selectTools(opening Opening) (tools tool.Set, notices []string, err error) {

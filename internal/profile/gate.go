@@ -38,7 +38,7 @@ func (p *Profile) gate() (*tool.Gate, error) {
 		approver.Tirith = &approval.Tirith{Settings: cfg.Security, Env: cfg.ChildEnv(), Program: sync.OnceValue(func() string { return FindTirith(cfg) })}
 	}
 	if cfg.Approvals.Mode == "smart" && p.model != nil {
-		if approver.Adviser, err = p.sideRouter(cfg.Auxiliary.Approval); err != nil {
+		if approver.Adviser, err = p.sideModel(cfg.Auxiliary.Approval); err != nil {
 			return nil, err
 		}
 	}

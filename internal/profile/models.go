@@ -1,46 +1,94 @@
 package profile
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
 	"hermes/internal/config"
 	"hermes/internal/llm"
 	"hermes/internal/llm/provider"
 	"hermes/internal/llm/route"
+	"hermes/internal/store/usage"
 )
 
-func (p *Profile) openModels(choice provider.Choice) error {
-	endpoint, err := provider.Resolve(p.Config, choice)
-	if err != nil {
+// modelChoice is what a run or a session has chosen instead of the config.
+type modelChoice struct {
+	provider.Choice
+	Effort string
+}
+
+func (p *Profile) openModels() (err error) {
+	if p.model, err = p.mainModel(modelChoice{}); err != nil {
 		return err
 	}
-	p.model = p.router(endpoint)
 	if side := p.Config.Auxiliary.TitleGeneration; side.Model != "" {
-		if p.agent.Titler, err = p.sideRouter(side); err != nil {
+		if p.agent.Titler, err = p.sideModel(side); err != nil {
 			return err
 		}
 	}
-	if side := p.Config.Auxiliary.Compression; side.Model != "" || side.BaseURL != "" {
-		p.agent.Summariser, err = p.sideRouter(side)
+	if side := p.Config.Auxiliary.Compression; side.Model != "" || side.BaseURL != "" || !slices.Contains([]string{"", "auto", "main"}, side.Provider) {
+		p.agent.Summariser, err = p.sideModel(side)
 	}
 	return err
 }
 
-// router returns the metered path to an endpoint.
-func (p *Profile) router(endpoint llm.Endpoint) *route.Router {
-	router := route.New(endpoint, p.Config.Agent.APIMaxRetries, func(call route.Metered) error {
-		p.Sessions.AddUsage(call.Session, call.Usage)
-		return nil
-	})
-	p.closers = append(p.closers, func() error {
-		router.Close()
-		return nil
-	})
-	return router
-}
-
-func (p *Profile) sideRouter(side config.SideModel) (*route.Router, error) {
-	endpoint, err := provider.ResolveSide(p.Config, p.model.Endpoint(), side)
+// mainModel returns the chain for a session's choice. Sessions that choose alike share one, and so
+// its connections and what it knows of resting keys.
+func (p *Profile) mainModel(choice modelChoice) (*route.Chain, error) {
+	choice.Choice = cmp.Or(choice.Choice, p.overrides.Model)
+	p.modelsMu.Lock()
+	defer p.modelsMu.Unlock()
+	if chain := p.mainModels[choice]; chain != nil {
+		return chain, nil
+	}
+	endpoint, err := provider.Choose(p.Config, choice.Choice)
 	if err != nil {
 		return nil, err
 	}
-	return p.router(endpoint), nil
+	endpoint.Effort = cmp.Or(choice.Effort, endpoint.Effort)
+	fallbacks := p.Config.FallbackProviders
+	if legacy := p.Config.FallbackModel; legacy != (config.OtherModel{}) {
+		fallbacks = append(slices.Clip(fallbacks), legacy)
+	}
+	p.mainModels[choice] = p.chain(endpoint, fallbacks)
+	return p.mainModels[choice], nil
+}
+
+func (p *Profile) sideModel(side config.SideModel) (*route.Chain, error) {
+	endpoint, err := provider.ResolveSide(p.Config, p.model.Primary(), side)
+	if err != nil {
+		return nil, err
+	}
+	return p.chain(endpoint, side.FallbackChain), nil
+}
+
+// chain returns the metered path to an endpoint. A fallback that is set up wrongly must not stop
+// a primary that works, so it is left out, with a notice.
+func (p *Profile) chain(primary llm.Endpoint, fallbacks []config.OtherModel) *route.Chain {
+	endpoints := []llm.Endpoint{primary}
+	for _, fallback := range fallbacks {
+		endpoint, err := provider.ResolveOther(p.Config, primary, fallback)
+		if err == nil && (endpoint.String() != primary.String() || endpoint.Key != primary.Key) {
+			endpoints = append(endpoints, endpoint)
+		} else if notice := fmt.Sprintf("the fallback %s is left out: %v", fallback.Model, p.agent.Masker.Error(err)); err != nil && !slices.Contains(p.modelNotices, notice) {
+			p.modelNotices = append(p.modelNotices, notice)
+		}
+	}
+	chain := route.NewChain(endpoints, p.Config.Agent.APIMaxRetries, route.Books{
+		Admit: func(account usage.Account, model string, priced func() bool) error {
+			return p.Usage.Admit(p.Config.Budgets, account, model, priced, time.Now().In(p.Config.Location()))
+		},
+		Record: func(call usage.Call) error {
+			p.Usage.Record(call)
+			return nil
+		},
+		Recall: p.Usage.Recall, Keep: p.Usage.Keep,
+	})
+	p.closers = append(p.closers, func() error {
+		chain.Close()
+		return nil
+	})
+	return chain
 }

@@ -5,6 +5,7 @@ package profile
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
@@ -20,11 +21,16 @@ type Profile struct {
 	Config *config.Config
 	*Stores
 
-	model    *route.Router
-	agent    *agent.Agent
-	backends map[string]backend
-	tools    []tool.Tool
-	closers  []func() error
+	overrides Overrides
+	model     *route.Chain
+	agent     *agent.Agent
+	backends  map[string]backend
+	tools     []tool.Tool
+	closers   []func() error
+
+	modelsMu     sync.Mutex
+	mainModels   map[modelChoice]*route.Chain
+	modelNotices []string
 }
 
 // Overrides are the settings that one run takes from its flags.
@@ -43,7 +49,7 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	}
 	sessions, masker := stores.Sessions, secret.New(cfg.Secrets())
 	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
-	p := &Profile{Config: cfg, Stores: stores}
+	p := &Profile{Config: cfg, Stores: stores, overrides: overrides, mainModels: map[modelChoice]*route.Chain{}}
 	p.closers = append(p.closers, logFiles.Close, stores.Close)
 	p.agent = &agent.Agent{
 		Sessions:        sessions,
@@ -63,7 +69,7 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	}
 	p.tools = p.allTools()
 	if err = p.openBackends(overrides.Dir); err == nil && !overrides.NoModel {
-		err = p.openModels(overrides.Model)
+		err = p.openModels()
 	}
 	if err == nil {
 		p.agent.Gate, err = p.gate()

@@ -15,20 +15,26 @@ import (
 type command struct {
 	names      string // its name, then its aliases
 	args, help string
-	admin      bool // members may not use it
-	anytime    bool // it works while a turn runs, so it must not touch the conversation's state
+	admin      bool   // members may not use it
+	anytime    bool   // it works while a turn runs, so it must not touch the conversation's state
+	alias      string // instead of run: the command line that this stands for
 	run        func(*request, context.Context) (reply string, err error)
 }
 
-func commands() []command {
-	return []command{
+func (p *Profile) commands() []command {
+	return append([]command{
 		{names: "new reset", args: "[TITLE]", help: "Start a new session", run: (*request).newSession},
 		{names: "retry", help: "Undo the last turn and send its message again", run: (*request).retry},
 		{names: "undo", help: "Take the last turn out of the conversation; what its tools did stays done", run: (*request).undo},
+		{names: "rollback", args: "[N [FILE] | diff N]", help: "List checkpoints, or restore one and undo the last turn", admin: true, run: (*request).rollback},
 		{names: "title", args: "[TITLE]", help: "Show or change the session's title", run: (*request).title},
 		{names: "resume sessions", args: "[SESSION]", help: "List sessions, or carry on in one", admin: true, run: (*request).resume},
 		{names: "branch fork", args: "[TITLE]", help: "Carry on in a copy of this session", run: (*request).branch},
 		{names: "compress compact", args: "[here [N] | TOPIC]", help: "Summarise older messages now, keeping the last N turns or favouring a topic", run: (*request).compress},
+		{names: "model", args: "[NAME] [--global]", help: "Show the model, or change it for this session", admin: true, run: (*request).model},
+		{names: "reasoning", args: "[LEVEL]", help: "Show or set the reasoning effort: none, minimal, low, medium, high, xhigh, max", admin: true, run: (*request).reasoning},
+		{names: "personality", args: "[NAME]", help: "List personalities, or add one to this session's prompt", run: (*request).personality},
+		{names: "usage", help: "Show how full the window is, and this session's tokens and cost", run: (*request).usage},
 		{names: "status", help: "Show the session, model and host", anytime: true, run: (*request).status},
 		{names: "stop", help: "Stop the running turn; with none running, end the background processes", anytime: true, run: (*request).stopWork},
 		{names: "queue q", args: "TEXT", help: "Send this once the running turn ends", anytime: true, run: (*request).enqueue},
@@ -37,7 +43,7 @@ func commands() []command {
 		{names: "tools toolsets", help: "List this session's tools", anytime: true, run: (*request).listTools},
 		{names: "profile", help: "Show the profile", anytime: true, run: (*request).showProfile},
 		{names: "help commands", help: "List these commands", anytime: true, run: (*request).help},
-	}
+	}, p.quickCommands()...)
 }
 
 // request is one input on its way through a Chat.
@@ -52,8 +58,20 @@ type request struct {
 // parse returns the command that the input names, or nil if it is a message. Since paths start
 // with a slash too, "/tmp is full" is a message, and only a lone unknown word is a mistake.
 func (r *request) parse() (*command, error) {
-	text, isCommand := strings.CutPrefix(strings.TrimSpace(r.input.Text), "/")
+	c, err := r.find(r.input.Text)
+	if c != nil && c.alias != "" {
+		name, target := c.name(), c.alias
+		if c, err = r.find(target + " " + r.args); c == nil || c.alias != "" {
+			return nil, fmt.Errorf("quick_commands.%s stands for %s, which is no command", name, target)
+		}
+	}
+	return c, err
+}
+
+func (r *request) find(line string) (*command, error) {
+	text, isCommand := strings.CutPrefix(strings.TrimSpace(line), "/")
 	word := text
+	r.args = ""
 	if at := strings.IndexFunc(text, unicode.IsSpace); at >= 0 {
 		word, r.args = text[:at], strings.TrimSpace(text[at:])
 	}
@@ -62,7 +80,7 @@ func (r *request) parse() (*command, error) {
 	}
 	word = commandName(word)
 	var started []command
-	for _, c := range commands() {
+	for _, c := range r.profile.commands() {
 		if slices.Contains(strings.Fields(c.names), word) {
 			return &c, nil
 		}
@@ -95,6 +113,9 @@ func (r *request) execute(ctx context.Context, c *command) error {
 	if c.args == "" && r.args != "" || c.args == "TEXT" && r.args == "" {
 		return r.answer("", fmt.Errorf("usage: %s", strings.TrimSpace("/"+c.name()+" "+c.args)))
 	}
+	r.mu.Lock()
+	r.input.Yolo = r.yolo
+	r.mu.Unlock()
 	reply, err := c.run(r, ctx)
 	if r.then != nil && err == nil {
 		return nil
@@ -124,7 +145,7 @@ func (r *request) send(text string) {
 
 func (r *request) help(context.Context) (string, error) {
 	var lines []string
-	for _, c := range commands() {
+	for _, c := range r.profile.commands() {
 		if !c.admin || r.input.Caller.Role == turn.Admin {
 			lines = append(lines, fmt.Sprintf("%-28s %s", "/"+c.name()+" "+c.args, c.help))
 		}

@@ -7,6 +7,7 @@ import (
 	"hermes/internal/store/audit"
 	"hermes/internal/store/session"
 	"hermes/internal/store/statedb"
+	"hermes/internal/store/usage"
 )
 
 // Stores is what a profile keeps in state.db. Reading it needs no working config.
@@ -14,6 +15,7 @@ type Stores struct {
 	DB       *statedb.DB
 	Sessions *session.Store
 	Audit    *audit.Log
+	Usage    *usage.Ledger
 }
 
 // OpenStores opens a home's state.db. With zero settings, nothing expires.
@@ -25,6 +27,9 @@ func OpenStores(home config.Home, settings config.Audit) (*Stores, error) {
 	s := &Stores{DB: db}
 	if s.Sessions, err = session.Open(db); err == nil {
 		s.Audit, err = audit.Open(db, settings.RetentionDays)
+	}
+	if err == nil {
+		s.Usage, err = usage.Open(db)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -86,7 +86,12 @@ type Usage struct {
 	CacheRead  int `json:"cache_read_tokens"`
 	CacheWrite int `json:"cache_write_tokens"`
 	Reasoning  int `json:"reasoning_tokens"`
+	// Cost is in US dollars, and leaves out calls whose price is unknown.
+	Cost float64 `json:"cost_usd,omitempty"`
 }
+
+// Tokens is all that went in and came out.
+func (u Usage) Tokens() int { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
 
 // Add adds other to u.
 func (u *Usage) Add(other Usage) {
@@ -95,4 +100,5 @@ func (u *Usage) Add(other Usage) {
 	u.CacheRead += other.CacheRead
 	u.CacheWrite += other.CacheWrite
 	u.Reasoning += other.Reasoning
+	u.Cost += other.Cost
 }

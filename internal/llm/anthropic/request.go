@@ -29,6 +29,7 @@ type block struct {
 	Input     json.RawMessage `json:"input,omitempty"`
 	ToolUseID string          `json:"tool_use_id,omitempty"`
 	Content   string          `json:"content,omitempty"`
+	Cache     json.RawMessage `json:"cache_control,omitempty"`
 }
 
 type source struct {
@@ -80,7 +81,11 @@ func (Wire) Fields(endpoint llm.Endpoint, request llm.Request, _ []string) []llm
 		fields = append(fields, llm.Field{Name: "tools", Value: tools})
 	}
 	if strings.TrimSpace(request.System) != "" {
-		fields = append(fields, llm.Field{Name: "system", Value: request.System})
+		system := llm.Field{Name: "system", Value: request.System}
+		if mark := endpoint.CacheMark(); mark != nil {
+			system.Value = []block{{Type: "text", Text: request.System, Cache: mark}}
+		}
+		fields = append(fields, system)
 	}
 	fields = append(fields, llm.Field{Name: "messages", Value: llm.History{}})
 	fields = append(fields, thinking(endpoint, request.Messages, maxTokens)...)
@@ -196,4 +201,17 @@ func (Wire) Encode(side []turn.Message) []any {
 		}
 	}
 	return []any{entry}
+}
+
+// Mark implements llm.Marker. A thinking block takes no mark.
+func (Wire) Mark(entry any, mark json.RawMessage) (any, bool) {
+	m, _ := entry.(message)
+	for i, content := range slices.Backward(m.Content) {
+		if last, ok := content.(block); ok {
+			last.Cache = mark
+			m.Content[i] = last
+			return m, true
+		}
+	}
+	return entry, false
 }

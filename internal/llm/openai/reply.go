@@ -73,11 +73,12 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 }
 
 type usage struct {
-	Prompt        int `json:"prompt_tokens"`
-	Completion    int `json:"completion_tokens"`
-	Total         int `json:"total_tokens"`
-	DeepSeekHit   int `json:"prompt_cache_hit_tokens"`
-	KimiHit       int `json:"cached_tokens"`
+	Prompt        int              `json:"prompt_tokens"`
+	Completion    int              `json:"completion_tokens"`
+	Total         int              `json:"total_tokens"`
+	DeepSeekHit   int              `json:"prompt_cache_hit_tokens"`
+	Cost          *json.RawMessage `json:"cost"` // dollars at OpenRouter; other shapes elsewhere
+	KimiHit       int              `json:"cached_tokens"`
 	PromptDetails struct {
 		Read  int `json:"cached_tokens"`
 		Write int `json:"cache_write_tokens"`
@@ -123,6 +124,7 @@ func (d *decoder) read(data []byte, whole bool) error {
 	d.draft.Server = cmp.Or(reply.Fingerprint, d.draft.Server)
 	if reply.Usage != nil {
 		d.draft.Usage = reply.Usage.neutral()
+		d.draft.Billed = reply.Usage.Cost != nil && json.Unmarshal(*reply.Usage.Cost, &d.draft.Usage.Cost) == nil
 	}
 	if llm.Present(reply.Error) || reply.Object == "error" {
 		return llm.ServerError(data)

@@ -24,9 +24,10 @@ type message struct {
 }
 
 type part struct {
-	Type  string   `json:"type"`
-	Text  string   `json:"text,omitempty"`
-	Image imageURL `json:"image_url,omitzero"`
+	Type  string          `json:"type"`
+	Text  string          `json:"text,omitempty"`
+	Image imageURL        `json:"image_url,omitzero"`
+	Cache json.RawMessage `json:"cache_control,omitempty"`
 }
 
 type imageURL struct {
@@ -63,7 +64,7 @@ func (Wire) Address(endpoint llm.Endpoint, header http.Header) string {
 }
 
 // Fields implements llm.Wire.
-func (Wire) Fields(endpoint llm.Endpoint, request llm.Request, refused []string) []llm.Field {
+func (w Wire) Fields(endpoint llm.Endpoint, request llm.Request, refused []string) []llm.Field {
 	fields := []llm.Field{
 		{Name: "model", Value: endpoint.Model},
 		{Name: "stream", Value: true},
@@ -93,6 +94,9 @@ func (Wire) Fields(endpoint llm.Endpoint, request llm.Request, refused []string)
 	var history llm.History
 	if request.System != "" {
 		history.Head = message{Role: "system", Content: request.System}
+		if mark := endpoint.CacheMark(); mark != nil {
+			history.Head, _ = w.Mark(history.Head, mark)
+		}
 	}
 	fields = append(fields, llm.Field{Name: "messages", Value: history})
 	if request.NoCalls && len(tools) > 0 {
@@ -136,4 +140,18 @@ func content(m turn.Message) any {
 		parts = append(parts, part{Type: "image_url", Image: imageURL(image)})
 	}
 	return parts
+}
+
+// Mark implements llm.Marker, in the form that OpenRouter takes: on a part that holds text.
+func (Wire) Mark(entry any, mark json.RawMessage) (any, bool) {
+	m, _ := entry.(message)
+	parts, _ := m.Content.([]part)
+	if text, isText := m.Content.(string); isText {
+		parts = []part{{Type: "text", Text: text}}
+	}
+	if len(parts) == 0 || parts[0].Type != "text" {
+		return entry, false
+	}
+	parts[0].Cache, m.Content = mark, parts
+	return m, true
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -19,6 +20,12 @@ func (s source) endpoint(cfg *config.Config, modelSetting string) (llm.Endpoint,
 		Bearer: s.builtin.bearer, Echo: echo(s.Model), CAFile: cfg.Var("SSL_CERT_FILE"),
 	}
 	e.Key, e.KeyName = s.key(cfg)
+	for _, key := range s.pool(cfg) {
+		if key.Value != e.Key && !slices.ContainsFunc(e.Spares, func(spare llm.Key) bool { return spare.Value == key.Value }) {
+			e.Spares = append(e.Spares, key)
+		}
+	}
+	e.KeyStrategy = cfg.PoolStrategies[s.Name]
 	var missing []string
 	if e.BaseURL == "" && s.builtin.id == "" {
 		return e, fmt.Errorf("%w: provider %s has no base_url. Add it with `hermes config edit`", ErrNotConfigured, s.Name)
@@ -55,7 +62,12 @@ func (s source) endpoint(cfg *config.Config, modelSetting string) (llm.Endpoint,
 	e.BaseURL = address.String()
 	var modeErr, bodyErr, proxyErr, timeoutErr error
 	e.Mode, modeErr = mode(cmp.Or(s.APIMode, string(s.builtin.mode)), address)
-	e.ExtraBody, bodyErr = mergeBodies(s.ExtraBody)
+	var routing json.RawMessage
+	if s.Name == "openrouter" && llm.Present(cfg.ProviderRouting) {
+		routing = json.RawMessage(`{"provider":` + string(cfg.ProviderRouting) + `}`)
+	}
+	e.ExtraBody, bodyErr = mergeBodies(routing, s.ExtraBody)
+	describeModel(cfg, &e, s.CustomProvider)
 	e.Proxy, proxyErr = proxy(cfg, s.Proxy, address)
 	e.Timeouts, timeoutErr = timeouts(cfg, s.CustomProvider, address)
 	return e, errors.Join(modeErr, bodyErr, proxyErr, timeoutErr)
@@ -81,6 +93,9 @@ func (s source) key(cfg *config.Config) (key, name string) {
 		if key := strings.TrimSpace(cfg.Var(name)); key != "" {
 			return key, name
 		}
+	}
+	if pool := s.pool(cfg); len(pool) > 0 {
+		return pool[0].Value, pool[0].Name
 	}
 	return "", append(names, s.keyName)[0]
 }
@@ -137,13 +152,14 @@ func mode(setting string, address *url.URL) (llm.Mode, error) {
 	return llm.Chat, nil
 }
 
-func effort(setting string) (string, error) {
+// Effort checks a level of reasoning effort.
+func Effort(setting string) (string, error) {
 	level := normal(setting)
 	if level == "false" || level == "off" {
 		return "none", nil
 	}
 	if !slices.Contains([]string{"", "none", "minimal", "low", "medium", "high", "xhigh", "max"}, level) {
-		return "", fmt.Errorf("agent.reasoning_effort is %q; use none, minimal, low, medium, high, xhigh or max", setting)
+		return "", fmt.Errorf("%q is no reasoning effort; use none, minimal, low, medium, high, xhigh or max", setting)
 	}
 	return level, nil
 }

@@ -39,6 +39,7 @@ type source struct {
 	config.CustomProvider
 	builtin builtin
 	keyName string // what to set to give it a key
+	ownKey  bool   // the key was given for this use, so the provider's pool is not drawn on
 }
 
 // Resolve returns the main model's endpoint.
@@ -65,7 +66,7 @@ func Resolve(cfg *config.Config, choice Choice) (llm.Endpoint, error) {
 		if normal(cmp.Or(choice.Provider, settings.Provider, "auto")) == "auto" && settings.BaseURL == "" {
 			return llm.Endpoint{}, fmt.Errorf("%w: model.api_key does not say whose key it is. Run:\n\n  hermes config set model.provider NAME", ErrNotConfigured)
 		}
-		s.APIKey, s.keyName = settings.APIKey, "model.api_key"
+		s.APIKey, s.keyName, s.ownKey = settings.APIKey, "model.api_key", s.builtin.id != "" && settings.BaseURL != ""
 	} else if s.Name == "custom" && s.APIKey == "" && s.KeyEnv == "" && normal(settings.Provider) == "custom" && cfg.Var("OPENAI_API_KEY") != "" {
 		s.APIKey, s.keyName = cfg.Var("OPENAI_API_KEY"), "OPENAI_API_KEY" // the documented key of this provider
 	}
@@ -75,8 +76,11 @@ func Resolve(cfg *config.Config, choice Choice) (llm.Endpoint, error) {
 	if err != nil {
 		return llm.Endpoint{}, err
 	}
-	endpoint.MaxTokens, endpoint.ContextLength = cfg.Model.MaxTokens, settings.ContextLength
-	endpoint.Effort, err = effort(cfg.Agent.ReasoningEffort)
+	endpoint.MaxTokens = cfg.Model.MaxTokens
+	if settings.ContextLength > 0 && cmp.Or(choice.Model, model) == model {
+		endpoint.ContextLength = settings.ContextLength
+	}
+	endpoint.Effort, err = Effort(cfg.Agent.ReasoningEffort)
 	return endpoint, err
 }
 
@@ -96,7 +100,7 @@ func ResolveSide(cfg *config.Config, main llm.Endpoint, side config.SideModel) (
 		if err != nil {
 			return llm.Endpoint{}, fmt.Errorf("auxiliary model: %w", err)
 		}
-		s.Model, s.APIKey = cmp.Or(side.Model, s.Model, main.Model), cmp.Or(side.APIKey, s.APIKey)
+		s.Model, s.APIKey, s.ownKey = cmp.Or(side.Model, s.Model, main.Model), cmp.Or(side.APIKey, s.APIKey), side.APIKey != ""
 		if s.keyName == "model.api_key" {
 			s.keyName = "auxiliary.TASK.api_key"
 		}
@@ -104,16 +108,18 @@ func ResolveSide(cfg *config.Config, main llm.Endpoint, side config.SideModel) (
 			return llm.Endpoint{}, fmt.Errorf("auxiliary model: %w", err)
 		}
 	} else if side.APIKey != "" {
-		endpoint.Key, endpoint.KeyName = strings.TrimSpace(side.APIKey), "auxiliary.TASK.api_key"
+		endpoint.Key, endpoint.KeyName, endpoint.Spares = strings.TrimSpace(side.APIKey), "auxiliary.TASK.api_key", nil
 		if err := checkKey(endpoint.Key, endpoint.KeyName); err != nil {
 			return llm.Endpoint{}, err
 		}
 	}
 	endpoint.Model, endpoint.Effort = cmp.Or(strings.TrimSpace(side.Model), endpoint.Model), ""
 	endpoint.Echo = echo(endpoint.Model)
-	if side.ContextLength > 0 || endpoint.Model != main.Model {
-		endpoint.ContextLength = side.ContextLength
+	if !elsewhere && endpoint.Model != main.Model {
+		served, _ := find(cfg, main.Provider, main.BaseURL) // as it was found for main
+		describeModel(cfg, &endpoint, served.CustomProvider)
 	}
+	endpoint.ContextLength = cmp.Or(side.ContextLength, endpoint.ContextLength)
 	if side.Timeout > 0 {
 		endpoint.Timeouts = llm.Timeouts{Request: side.Timeout.Duration(), Read: endpoint.Timeouts.Read, Stale: endpoint.Timeouts.Stale}
 	}

@@ -73,6 +73,9 @@ func (p *plan) adapt(failure *llm.Error, optional []string, messages []turn.Mess
 	case llm.BadParameter, llm.BadRequest:
 		return p.dropField(failure, optional)
 	case llm.BadHistory:
+		if slices.Contains(optional, llm.CacheField) && failure.Blames(llm.CacheField) {
+			return p.dropField(failure, []string{llm.CacheField})
+		}
 		return p.concede(failure, messages)
 	}
 	return ""

@@ -20,6 +20,7 @@ import (
 
 	"hermes/internal/llm"
 	"hermes/internal/llm/llmtest"
+	"hermes/internal/store/usage"
 	"hermes/internal/turn"
 )
 
@@ -192,7 +193,7 @@ func TestCancellingKeepsTheTextAndNoCalls(t *testing.T) {
 
 func TestMeterErrorEndsTheCall(t *testing.T) {
 	r, full := newRig(t, llm.Endpoint{}, reply{Text: "ok"}), errors.New("disk full")
-	r.meter = func(Metered) error { return full }
+	r.meter = func(usage.Call) error { return full }
 	_, err := r.try()
 	equal(t, "error", err, full)
 }

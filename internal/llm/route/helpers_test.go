@@ -11,6 +11,7 @@ import (
 
 	"hermes/internal/llm"
 	"hermes/internal/llm/llmtest"
+	"hermes/internal/store/usage"
 	"hermes/internal/turn"
 )
 
@@ -25,7 +26,7 @@ type rig struct {
 	mu      sync.Mutex
 	events  []turn.Event
 	waits   []time.Duration
-	metered []Metered
+	metered []usage.Call
 }
 
 func newRig(t testing.TB, endpoint llm.Endpoint, replies ...reply) *rig {
@@ -40,7 +41,7 @@ func newRigFunc(t testing.TB, endpoint llm.Endpoint, answer func(llmtest.Request
 	if endpoint.Model == "" {
 		endpoint.Model = "m"
 	}
-	r.Router = New(endpoint, 2, func(m Metered) error {
+	r.Router = New(endpoint, 2, func(m usage.Call) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.metered = append(r.metered, m)

@@ -26,6 +26,8 @@ type Call struct {
 	Session string
 	Task    string    // the side task; blank for the main loop
 	Emit    turn.Emit // may be nil
+
+	hasSpareKey bool
 }
 
 func (c Call) emit(kind turn.EventKind, text string) {
@@ -34,15 +36,6 @@ func (c Call) emit(kind turn.EventKind, text string) {
 	}
 }
 
-// Metered is one attempt that succeeded or reported usage.
-type Metered struct {
-	Session, Task, Provider, Model, BaseURL string
-	Usage                                   turn.Usage
-}
-
-// Meter records an attempt. Its error ends the call.
-type Meter func(Metered) error
-
 // Router calls one endpoint. It is safe for concurrent use.
 type Router struct {
 	endpoint llm.Endpoint
@@ -50,12 +43,16 @@ type Router struct {
 	client   *llm.Client
 	retries  int
 	meter    Meter
+	books    Books
 	wait     func(context.Context, time.Duration) error
 
 	mu     sync.Mutex
 	habits habits
 	recent []conversation // least recently used first
 	window window
+
+	listingMu sync.Mutex
+	listed    *llm.Listing
 }
 
 // New returns a Router that repeats a call up to retries times after a passing failure. meter may be nil.
@@ -85,14 +82,17 @@ func (r *Router) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 	var reply llm.Reply
 	plan := r.recall(call)
 	for retried := 0; ; {
+		if err := r.admit(ctx, call); err != nil {
+			return reply, err
+		}
 		body, err := plan.render(r.wire, r.endpoint, call.Request)
 		if err != nil {
 			return reply, err
 		}
 		draft := &llm.Draft{Emit: call.Emit, ThinksFirst: plan.thinksFirst}
 		sendErr := r.client.Send(ctx, body.JSON, draft)
+		meterErr := r.record(ctx, call, draft, len(body.JSON), sendErr == nil)
 		reply.Usage.Add(draft.Usage)
-		meterErr := r.record(call, draft.Usage, sendErr == nil)
 		if sendErr != nil && ctx.Err() != nil {
 			reply.Message = draft.Partial(r.endpoint.Model)
 			if meterErr != nil {
@@ -108,7 +108,7 @@ func (r *Router) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 		if sendErr == nil {
 			message := draft.Message(r.endpoint.Model, call.Messages)
 			if failure = r.checkAnswer(&message, call.NoCalls); failure == nil {
-				message.Context = draft.Usage.Input + draft.Usage.CacheRead + draft.Usage.CacheWrite + draft.Usage.Output
+				message.Context = draft.Usage.Tokens()
 				reply.Message, plan.thinksFirst = message, draft.ThinksFirst
 				r.remember(plan)
 				r.checkWindow(ctx, call, draft.Server, len(body.JSON))
@@ -123,7 +123,8 @@ func (r *Router) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 			call.emit(turn.EventRetry, failure.Summary()+"; trying again "+change)
 			continue
 		}
-		if !failure.Class.Transient() || failure.RetryAfter > maxWait || retried >= r.retries {
+		if !failure.Class.Transient() || failure.RetryAfter > maxWait || retried >= r.retries ||
+			failure.Class == llm.Rate && call.hasSpareKey && retried > 0 {
 			return reply, failure
 		}
 		delay := backoff(failure, retried)
@@ -134,13 +135,6 @@ func (r *Router) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 			return reply, err
 		}
 	}
-}
-
-func (r *Router) record(call Call, usage turn.Usage, succeeded bool) error {
-	if r.meter == nil || !succeeded && usage == (turn.Usage{}) {
-		return nil
-	}
-	return r.meter(Metered{call.Session, call.Task, r.endpoint.Provider, r.endpoint.Model, r.endpoint.PublicURL(), usage})
 }
 
 // checkAnswer drops calls that were forbidden, and fails a message that then says nothing.

@@ -41,7 +41,6 @@ func (r *Router) checkWindow(ctx context.Context, call Call, server string, requ
 	if r.first(&r.window.asked) {
 		r.adoptWindow(r.ollamaWindow(ctx))
 	}
-	const bytesPerToken = 4
 	tokens := r.Window()
 	ignored := strings.Contains(string(r.endpoint.ExtraBody), `"num_ctx"`)
 	if tokens > 0 && (ignored || requestBytes/bytesPerToken > tokens*3/4) && r.first(&r.window.warned) {
@@ -81,14 +80,21 @@ func (r *Router) ollamaWindow(ctx context.Context) int {
 	return 0
 }
 
-const assumedWindow = 128_000
+const (
+	assumedWindow = 128_000
+	smallPrompt   = 4000 // tokens; no window is worth asking about for less
+	bytesPerToken = 4
+)
 
 // ContextWindow returns the model's window in tokens, for a caller with a prompt of about
 // promptTokens: the least of what the config and the server have said, or else a usual size.
-func (r *Router) ContextWindow(_ context.Context, promptTokens int) int {
+func (r *Router) ContextWindow(ctx context.Context, promptTokens int) int {
 	configured, learnt := r.endpoint.ContextLength, r.Window()
 	if configured > 0 && learnt > 0 {
 		return min(configured, learnt)
+	}
+	if configured == 0 && learnt == 0 && promptTokens >= smallPrompt {
+		learnt = r.listing(ctx).Window
 	}
 	return cmp.Or(configured, learnt, assumedWindow)
 }

@@ -23,7 +23,7 @@ func TestToolRoundOnEachWire(t *testing.T) {
 			equal(t, "text", first.Text+r.shown(turn.EventText), "Looking.Looking.")
 			equal(t, "reasoning", first.Reasoning.Text+r.shown(turn.EventReasoning), "hmhm")
 			equal(t, "header", fmt.Sprint(first.From, " ", first.Model, " ", first.Finish), "assistant m tool_calls")
-			equal(t, "metered", r.metered[0], Metered{"s", "", "", "m", r.server.URL, usage})
+			equal(t, "metered", fmt.Sprint(r.metered[0].Session, r.metered[0].Model, r.metered[0].BaseURL, r.metered[0].Usage), fmt.Sprint("s", "m", r.server.URL, usage))
 			var arguments struct{ A string }
 			equal(t, "arguments", fmt.Sprint(json.Unmarshal([]byte(first.Calls[0].Arguments), &arguments), arguments), "<nil> {<备份>}")
 

@@ -21,13 +21,12 @@ func (e *exam) models(ctx context.Context) []Finding {
 	if e.cfg == nil {
 		return one(Skipped, needsConfig, "")
 	}
-	main, err := provider.Resolve(e.cfg, provider.Choice{})
+	main, err := provider.Choose(e.cfg, provider.Choice{})
 	if err != nil {
 		return []Finding{unresolved(err)}
 	}
 	findings := []Finding{reach(ctx, main, "model.default")}
-	side := func(setting string, model config.SideModel) {
-		endpoint, err := provider.ResolveSide(e.cfg, main, model)
+	spare := func(setting string, endpoint llm.Endpoint, err error) {
 		if err != nil {
 			findings = append(findings, unresolved(err))
 		} else if endpoint.String() != main.String() {
@@ -38,11 +37,22 @@ func (e *exam) models(ctx context.Context) []Finding {
 			findings = append(findings, f)
 		}
 	}
+	side := func(setting string, model config.SideModel) {
+		endpoint, err := provider.ResolveSide(e.cfg, main, model)
+		spare(setting, endpoint, err)
+	}
 	if e.cfg.Auxiliary.TitleGeneration.Model != "" {
 		side("auxiliary.title_generation", e.cfg.Auxiliary.TitleGeneration)
 	}
 	if e.cfg.Approvals.Mode == "smart" {
 		side("auxiliary.approval", e.cfg.Auxiliary.Approval)
+	}
+	if e.cfg.Auxiliary.Compression.Model != "" {
+		side("auxiliary.compression", e.cfg.Auxiliary.Compression)
+	}
+	for i, fallback := range e.cfg.FallbackProviders {
+		endpoint, err := provider.ResolveOther(e.cfg, main, fallback)
+		spare(fmt.Sprint("fallback_providers.", i), endpoint, err)
 	}
 	return findings
 }
@@ -60,14 +70,16 @@ func reach(ctx context.Context, endpoint llm.Endpoint, setting string) Finding {
 	defer cancel()
 	router := route.New(endpoint, 0, nil)
 	defer router.Close()
-	ids, err := router.Models(ctx)
+	listings, err := router.Models(ctx)
+	var ids []string
+	for _, listing := range listings {
+		ids = append(ids, listing.ID)
+	}
 	failure, classed := errors.AsType[*llm.Error](err)
 	switch {
 	case err != nil && !classed:
 		return Finding{Status: Blocker, Text: endpoint.String() + ": " + err.Error(), Fix: "check base_url, the proxy and SSL_CERT_FILE"}
-	case err == nil && slices.ContainsFunc(ids, func(id string) bool {
-		return id == endpoint.Model || id == endpoint.Model+":latest" || id == "models/"+endpoint.Model
-	}):
+	case err == nil && slices.ContainsFunc(listings, func(l llm.Listing) bool { return l.Is(endpoint.Model) }):
 		return Finding{Status: OK, Text: endpoint.PublicURL() + " answers and lists " + endpoint.Model}
 	case err == nil && len(ids) > 0: // servers take aliases that they do not list
 		return Finding{Status: Warning, Text: fmt.Sprintf("%s answers, but does not list %s; it has %s", endpoint.PublicURL(), endpoint.Model, sample(ids)),

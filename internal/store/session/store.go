@@ -73,17 +73,6 @@ func (s *Store) Append(id string, message *turn.Message) error {
 	return s.writeMessages(func(tx *statedb.Tx) { message.ID = insertMessage(tx, id, *message) })
 }
 
-// AddUsage adds one model call to a session's totals, in the next commit.
-func (s *Store) AddUsage(id string, usage turn.Usage) {
-	s.db.Queue(func(tx *statedb.Tx) {
-		tx.Exec(`UPDATE sessions SET api_call_count = coalesce(api_call_count, 0) + 1,
-		input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
-		cache_read_tokens = cache_read_tokens + ?, cache_write_tokens = cache_write_tokens + ?,
-		reasoning_tokens = reasoning_tokens + ? WHERE id = ?`,
-			usage.Input, usage.Output, usage.CacheRead, usage.CacheWrite, usage.Reasoning, id)
-	})
-}
-
 // Flush commits what is waiting for the next commit.
 func (s *Store) Flush() error { return s.db.Flush() }
 
