@@ -169,7 +169,7 @@ func (s *Store) run(ctx context.Context, st step) (sections, error) {
 
 // Check returns ErrNoGit if the host lacks it.
 func (s *Store) Check(ctx context.Context) error {
-	_, err := s.run(ctx, step{script: `command -v git >/dev/null || exit 127`})
+	_, err := s.run(ctx, step{})
 	return err
 }
 

@@ -7,6 +7,7 @@ umask 077
 export GIT_DIR="$store" GIT_INDEX_FILE="$index" GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 LC_ALL=C
 export GIT_AUTHOR_NAME=Hermes GIT_AUTHOR_EMAIL=hermes@localhost GIT_COMMITTER_NAME=Hermes GIT_COMMITTER_EMAIL=hermes@localhost
 
+command -v git >/dev/null || exit 127
 git() {
 	command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c core.ignoreCase=false -c core.protectNTFS=false \
 		-c core.fileMode=true -c core.symlinks=true -c core.logAllRefUpdates=false -c commit.gpgSign=false "$@"

@@ -128,6 +128,6 @@ func parseHistory(dir string, records []string) (history []Snapshot) {
 
 // List returns the snapshots of a resolved directory, newest first.
 func (s *Store) List(ctx context.Context, dir string) ([]Snapshot, error) {
-	found, err := s.run(ctx, step{dir: dir, script: `command -v git >/dev/null || exit 127; history "$key"`})
+	found, err := s.run(ctx, step{dir: dir, script: `history "$key"`})
 	return parseHistory(dir, found["log"+keyOf(dir)]), err
 }

@@ -1,7 +1,6 @@
 # Lists what the store holds of a project, and the files that are there now.
 # Arguments: the largest size to save, how many named files follow, those, and then find's
 # tests for what a whole snapshot leaves out, if one is wanted.
-command -v git >/dev/null || exit 127
 if [ ! -f "$store/HEAD" ]; then
 	mkdir -p "$store" && git init -q --bare --template= || exit
 fi
