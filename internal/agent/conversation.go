@@ -36,7 +36,7 @@ type Agent struct {
 	Soul            func(notice func(string)) string
 	MaxContextChars int
 	// Notes returns the parts of a new system prompt that come from what the profile has learnt.
-	Notes func(caller turn.Caller, tools tool.Set, notice func(string)) []string
+	Notes func(caller turn.Caller, os string, tools tool.Set, notice func(string)) []string
 }
 
 // Conversation is one session, with its tools and its shell. It runs one turn at a time.

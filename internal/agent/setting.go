@@ -56,7 +56,7 @@ func (r *run) settle(ctx context.Context, caller turn.Caller) error {
 	if r.NoRules {
 		r.system = prompt.Build("", nil, []string{r.Personality}, setting)
 	} else {
-		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), append(r.Notes(caller, r.Tools, r.notice), r.Personality), setting)
+		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), append(r.Notes(caller, facts.OS, r.Tools, r.notice), r.Personality), setting)
 	}
 	r.system = r.Masker.Mask(r.system)
 	return r.Sessions.SavePrompt(r.ID, key, r.system)

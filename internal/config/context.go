@@ -1,5 +1,11 @@
 package config
 
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
 // Compression says when and how far a long conversation is shortened.
 type Compression struct {
 	Enabled       bool    `yaml:"enabled"`
@@ -21,4 +27,24 @@ type Memory struct {
 // Team says what members, as opposed to admins, may do.
 type Team struct {
 	History string `yaml:"history" enum:"own shared"`
+}
+
+// Skills says where else skills are, which are off, and what settings they get.
+type Skills struct {
+	ExternalDirs     []string            `yaml:"external_dirs"`
+	Disabled         []string            `yaml:"disabled"`
+	PlatformDisabled map[string][]string `yaml:"platform_disabled"`
+	Config           json.RawMessage     `yaml:"config"`
+}
+
+// Passable returns the value of a variable that commands may be given, or says why there is none.
+func (c *Config) Passable(name string) (string, error) {
+	value := c.Var(name)
+	if value == "" {
+		return "", fmt.Errorf("it is not set; the user can run `hermes config set %s`", name)
+	}
+	if c.usesCredential(name, value) {
+		return "", errors.New("it is a credential that Hermes itself uses, which no command gets")
+	}
+	return value, nil
 }

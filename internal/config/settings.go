@@ -37,6 +37,7 @@ type Settings struct {
 	Checkpoints         Checkpoints               `yaml:"checkpoints"`
 	Compression         Compression               `yaml:"compression"`
 	Memory              Memory                    `yaml:"memory"`
+	Skills              Skills                    `yaml:"skills"`
 	Team                Team                      `yaml:"team"`
 	Approvals           Approvals                 `yaml:"approvals"`
 	CommandAllowlist    []string                  `yaml:"command_allowlist" expand:"no"`

@@ -48,6 +48,7 @@ func unenforcedLimits() []limit {
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"hooks.pre_tool_call", ""},
 		{"memory.write_approval", "false no off"},
+		{"skills.write_approval", "false no off"},
 	}
 }
 
@@ -78,7 +79,7 @@ func otherKeys() []section {
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
 			platform_hints platforms plugins prefill_messages_file privacy
-			secrets session_reset sessions skills smart_model_routing streaming stt
+			secrets session_reset sessions smart_model_routing streaming stt
 			thread_sessions_per_user tool_loop_guardrails tts unauthorized_dm_behavior updates vertex voice web
 			worktree x_search`},
 		{"model", "model supports_vision"},
@@ -91,6 +92,7 @@ func otherKeys() []section {
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
 			transient_retries triage_specifier tts_audio_tags vision web_extract`},
 		{"auxiliary.title_generation", "enabled language reasoning_effort"},
+		{"skills", "creation_nudge_interval guard_agent_created inline_shell inline_shell_timeout template_vars write_approval"},
 		{"memory", "flush_min_turns provider write_approval"},
 		{"compression", `abort_on_summary_failure hygiene_hard_message_limit in_place summary_base_url summary_model
 			summary_provider threshold_tokens`},

@@ -14,6 +14,7 @@ import (
 type Chat struct {
 	profile *Profile
 	opening Opening
+	preload []string // the skills that the next turn starts with; for whoever has the conversation
 
 	mu           sync.Mutex
 	conversation *agent.Conversation
@@ -28,7 +29,7 @@ func (p *Profile) Chat(ctx context.Context, opening Opening) (*Chat, []string, e
 	if err != nil {
 		return nil, nil, p.agent.Masker.Error(err)
 	}
-	return &Chat{profile: p, opening: opening, conversation: conversation, yolo: opening.Yolo}, notices, nil
+	return &Chat{profile: p, opening: opening, preload: opening.Skills, conversation: conversation, yolo: opening.Yolo}, notices, nil
 }
 
 // Session is the id of the current conversation.
@@ -82,6 +83,10 @@ func (c *Chat) take(ctx context.Context, input agent.Input, emit turn.Emit) erro
 	c.mu.Lock()
 	c.stop, input.Yolo = stop, c.yolo
 	c.mu.Unlock()
+	if err := c.attachSkills(ctx, &input, emit, c.preload...); err != nil {
+		return (&request{Chat: c, emit: emit}).answer("", err)
+	}
+	c.preload = nil
 	return c.current().Run(ctx, input, emit)
 }
 
@@ -125,7 +130,7 @@ func (r *request) switchTo(ctx context.Context, id, reason string) error {
 	}
 	r.mu.Lock()
 	old := r.conversation
-	r.conversation, r.yolo = conversation, opening.Yolo
+	r.conversation, r.yolo, r.preload = conversation, opening.Yolo, opening.Skills
 	r.mu.Unlock()
 	return old.Close(reason)
 }

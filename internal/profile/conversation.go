@@ -24,6 +24,7 @@ type Opening struct {
 	Source   string   // stored with a new session; blank means Surface
 	Dir      string   // the surface's own directory, which a relative terminal.cwd starts from
 	Toolsets []string // replaces the configured toolsets, unless nil
+	Skills   []string // loaded with the first message
 	Job      string   // the job that the session is a run of, for budgets
 	NoRules  bool
 	OneShot  bool // the process ends with the turn, so nothing runs after the reply

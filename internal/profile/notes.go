@@ -2,12 +2,15 @@ package profile
 
 import (
 	"errors"
+	"fmt"
 
 	"hermes/internal/config"
 	"hermes/internal/store/memory"
 	"hermes/internal/store/session"
+	"hermes/internal/store/skills"
 	"hermes/internal/tool"
 	"hermes/internal/toolset/searchtool"
+	"hermes/internal/toolset/skilltool"
 	"hermes/internal/turn"
 )
 
@@ -16,8 +19,16 @@ func (p *Profile) memory() memory.Store {
 }
 
 // notes returns what a new session's prompt holds of earlier ones.
-func (p *Profile) notes(caller turn.Caller, _ tool.Set, notice func(string)) []string {
-	return []string{p.memory().Prompt(caller, notice)}
+func (p *Profile) notes(caller turn.Caller, os string, tools tool.Set, notice func(string)) []string {
+	var index string
+	if tools.Has(skilltool.View) {
+		library := skills.NewLibrary(p.Config)
+		usable, broken := library.For(skills.Audience{Surface: caller.Surface, OS: os, Has: tools.Has})
+		if index = library.Index(usable); len(broken) > 0 {
+			notice(fmt.Sprintf("the skill %s is left out, of %d that `hermes skills audit` reports: %v", broken[0].Name, len(broken), broken[0].Broken))
+		}
+	}
+	return []string{index, p.memory().Prompt(caller, notice)}
 }
 
 func (p *Profile) history() searchtool.History {

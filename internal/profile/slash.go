@@ -41,6 +41,7 @@ func (p *Profile) commands() []command {
 		{names: "steer", args: "TEXT", help: "Tell the running turn this, without stopping it", anytime: true, run: (*request).steer},
 		{names: "yolo", help: "Switch approvals off or on for this session", admin: true, anytime: true, run: (*request).toggleYolo},
 		{names: "tools toolsets", help: "List this session's tools", anytime: true, run: (*request).listTools},
+		{names: "skills", help: "List the skills; /NAME [REQUEST] loads one", anytime: true, run: (*request).listSkills},
 		{names: "profile", help: "Show the profile", anytime: true, run: (*request).showProfile},
 		{names: "help commands", help: "List these commands", anytime: true, run: (*request).help},
 	}, p.quickCommands()...)
@@ -88,7 +89,9 @@ func (r *request) find(line string) (*command, error) {
 			started = append(started, c)
 		}
 	}
-	switch {
+	switch skill := r.profile.skillCommand(word); {
+	case skill != nil:
+		return skill, nil
 	case len(started) == 1 && len(word) > 1:
 		return &started[0], nil
 	case r.args != "":

@@ -10,6 +10,7 @@ import (
 	"hermes/internal/toolset/memorytool"
 	"hermes/internal/toolset/searchtool"
 	"hermes/internal/toolset/shelltool"
+	"hermes/internal/toolset/skilltool"
 	"hermes/internal/toolset/todotool"
 )
 
@@ -25,7 +26,7 @@ func (p *Profile) allTools() []tool.Tool {
 	if cfg.Memory.MemoryEnabled || cfg.Memory.UserProfileEnabled {
 		tools = append(tools, memorytool.New(p.memory(), p.agent.Masker))
 	}
-	return append(tools,
+	return append(append(tools, skilltool.Tools(cfg)...),
 		searchtool.New(p.history()),
 		todotool.New(p.Sessions),
 		clarifytool.New(cfg.Clarify.Timeout.Duration()),

@@ -35,6 +35,11 @@ func Select(all []Tool, selection Selection) (set Set, unmatched []string, err e
 	return set, unmatched, nil
 }
 
+// Has reports whether a tool of that name, or of that toolset, is in the set.
+func (s Set) Has(name string) bool {
+	return slices.ContainsFunc(s, func(t Tool) bool { return t.Name == name || t.Toolset == name })
+}
+
 // Toolsets names the toolsets that the tools belong to.
 func (s Set) Toolsets() (names []string) {
 	for _, t := range s {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"hermes/internal/host/shell"
+	"hermes/internal/store/audit"
 	"hermes/internal/turn"
 )
 
@@ -47,6 +49,18 @@ type Env struct {
 // hides keeps a search out of the files that read_file would refuse or ask about.
 func (e *Env) hides(path string) bool {
 	return e.gate.Own().Forbids(path) != "" || e.gate.Approver.Guards(e, path)
+}
+
+// Record audits an approval that a running call asked for itself.
+func (e *Env) Record(action, rule, by string, approved bool) {
+	entry := audit.Entry{
+		Time: time.Now(), User: e.Caller.ID, Surface: e.Caller.Surface, Session: e.Session, Host: e.Shell.Host().Name(),
+		Action: action, Verdict: audit.Denied, Rule: rule, DecidedBy: by, Outcome: "not run",
+	}
+	if approved {
+		entry.Verdict, entry.Outcome = audit.Approved, "ok"
+	}
+	e.gate.Audit.End(entry)
 }
 
 // Tools is the set that the call came from.

@@ -68,6 +68,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.chatCommand("chat", "query", "q"),
 		a.sessionsCommand(),
+		a.skillsCommand(),
 		a.auditCommand(),
 		a.insightsCommand(),
 		a.promptSizeCommand(),
