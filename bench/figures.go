@@ -14,10 +14,10 @@ import (
 
 const roundsPerTurn = 20
 
-func figures() []figure {
-	return []figure{
-		{"one question, start to exit", "ms", func(p program) (float64, error) { return oneQuestion(p, false) }},
-		{"one question, processor time", "ms", func(p program) (float64, error) { return oneQuestion(p, true) }},
+func figures(histories ...*history) []figure {
+	all := []figure{
+		{"one question, start to exit", "ms", func(p program) (float64, error) { return oneQuestion(p, nil, false) }},
+		{"one question, processor time", "ms", func(p program) (float64, error) { return oneQuestion(p, nil, true) }},
 		{"echo round", "ms", func(p program) (float64, error) { return echoRound(p, nil) }},
 		{"200-line read_file round", "ms", func(p program) (float64, error) { return readRound(p, nil) }},
 		{"echo round, sandboxed", "ms", sandboxed(echoRound)},
@@ -26,6 +26,22 @@ func figures() []figure {
 		{"200-line read_file round, SSH", "ms", overSSH(readRound)},
 		{"round with a checkpoint of 5,000 files", "ms", checkpointRound},
 		{"first request", "bytes", firstRequest},
+		{"judging a command", "µs", judging},
+		{"echo round, 400 KB conversation", "ms", oursOnly(echoRound, longConversation)},
+		{"sessions list, no messages", "ms", oursOnly(listSessions, nil)},
+	}
+	for _, h := range histories {
+		all = append(all, h.figures()...)
+	}
+	return all
+}
+
+func oursOnly(measure func(program, setup) (float64, error), prepare setup) func(program) (float64, error) {
+	return func(p program) (float64, error) {
+		if !p.ours {
+			return 0, errNotApplicable
+		}
+		return measure(p, prepare)
 	}
 }
 
@@ -35,12 +51,15 @@ func medianMillis(samples []time.Duration) float64 {
 }
 
 // oneQuestion leaves out the first run, in which a program sets its home up.
-func oneQuestion(p program, processor bool) (float64, error) {
+func oneQuestion(p program, prepare setup, processor bool) (float64, error) {
 	in, err := install(p)
 	if err != nil {
 		return 0, err
 	}
 	defer in.remove()
+	if err := prepare.apply(in); err != nil {
+		return 0, err
+	}
 	var samples []time.Duration
 	for range p.runs + 1 {
 		took, cpu, err := in.question()
@@ -75,6 +94,13 @@ func firstRequest(p program) (float64, error) {
 // setup changes an installation before it is measured.
 type setup func(*installation) error
 
+func (s setup) apply(in *installation) error {
+	if s == nil {
+		return nil
+	}
+	return s(in)
+}
+
 func echoRound(p program, prepare setup) (float64, error) {
 	return round(p, prepare, func(i int) turn.ToolCall { return p.shell("echo " + mark(i)) })
 }
@@ -89,10 +115,7 @@ func readRound(p program, prepare setup) (float64, error) {
 			}
 			err = errors.Join(err, os.WriteFile(filepath.Join(in.work, fmt.Sprint(i, ".txt")), []byte(text.String()+mark(i)+"\n"), 0o644))
 		}
-		if prepare != nil {
-			err = errors.Join(err, prepare(in))
-		}
-		return err
+		return errors.Join(err, prepare.apply(in))
 	}, func(i int) turn.ToolCall {
 		return turn.ToolCall{Name: "read_file", Arguments: fmt.Sprintf(`{"path":"%d.txt"}`, i)}
 	})
@@ -102,6 +125,11 @@ func mark(i int) string { return fmt.Sprintf("mark-%d-end", i) }
 
 // round measures at the model: from its sending a call to its having the request with the result.
 func round(p program, prepare setup, call func(int) turn.ToolCall) (float64, error) {
+	return provenRound(p, prepare, mark, call)
+}
+
+// provenRound fails unless the result of each call holds its proof.
+func provenRound(p program, prepare setup, proof func(int) string, call func(int) turn.ToolCall) (float64, error) {
 	var calls []turn.ToolCall
 	for i := range roundsPerTurn {
 		calls = append(calls, call(i))
@@ -111,10 +139,8 @@ func round(p program, prepare setup, call func(int) turn.ToolCall) (float64, err
 		return 0, err
 	}
 	defer in.remove()
-	if prepare != nil {
-		if err := prepare(in); err != nil {
-			return 0, err
-		}
+	if err := prepare.apply(in); err != nil {
+		return 0, err
 	}
 	turns := max(1, p.runs/4)
 	for range turns {
@@ -126,7 +152,7 @@ func round(p program, prepare setup, call func(int) turn.ToolCall) (float64, err
 	requests := in.model.Requests()
 	for i, request := range requests {
 		if texts := results(request); len(texts) > 0 && len(request.Tools) > 0 {
-			if last := len(texts) - 1; !strings.Contains(texts[last], mark(last)) {
+			if last := len(texts) - 1; !strings.Contains(texts[last], proof(last)) {
 				return 0, fmt.Errorf("call %d gave %.300s", last, texts[last])
 			}
 			samples = append(samples, request.Received.Sub(requests[i-1].Answered))

@@ -40,7 +40,8 @@ func main() {
 		fmt.Fprint(table, programs[i].name, "\t")
 	}
 	failed := false
-	for _, f := range figures() {
+	large, larger := &history{sessions: 10_000}, &history{sessions: 100_000}
+	for _, f := range figures(large, larger) {
 		if !strings.Contains(f.name, *only) {
 			continue
 		}
@@ -62,6 +63,8 @@ func main() {
 	}
 	fmt.Fprintln(table)
 	table.Flush()
+	large.remove()
+	larger.remove()
 	if failed {
 		os.Exit(1)
 	}
