@@ -108,7 +108,7 @@ type run struct {
 func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) error {
 	emit(turn.Event{Kind: turn.EventStart, Session: c.ID})
 	emit = maskEvents(c.Masker, emit)
-	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
+	r := &run{Conversation: c, emit: emit}
 	reply, err := r.take(c.charge(ctx, input.Caller), input)
 	err = c.Masker.Error(errors.Join(err, c.Sessions.Flush()))
 	if c.Sessions.IndexDamaged() {
@@ -177,6 +177,7 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 	if isFirst && r.Titler != nil {
 		defer r.title(ctx, message.Text)()
 	}
+	r.specs = r.Tools.Specs()
 	return r.loop(ctx)
 }
 

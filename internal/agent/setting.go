@@ -59,7 +59,8 @@ func (r *run) settle(ctx context.Context, caller turn.Caller) error {
 		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), append(r.Notes(caller, facts.OS, r.Tools, r.notice), r.Personality), setting)
 	}
 	r.system = r.Masker.Mask(r.system)
-	return r.Sessions.SavePrompt(r.ID, key, r.system)
+	r.Sessions.SavePrompt(r.ID, key, r.system)
+	return nil
 }
 
 // startDir resolves and checks a place's directory on its own host.

@@ -181,7 +181,7 @@ func (c *Config) usesCredential(name, value string) bool {
 	case "GH_TOKEN", "GITHUB_TOKEN":
 		return runsOn("copilot github github_copilot")
 	}
-	return (hasPrefixIn(platformPrefixes, name) || hasPrefixIn(servicePrefixes, name)) && namesCredential(name)
+	return namesCredential(name) && (hasPrefixIn(platformPrefixes, name) || hasPrefixIn(servicePrefixes, name))
 }
 
 // ChildEnv is the environment of a plain local shell: what the process inherited, less the

@@ -68,6 +68,7 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 		p.agent.Masker = masker
 	}
 	p.tools = p.allTools()
+	go tool.Set(p.tools).Specs() // a tenth of a short run, which another core can do meanwhile
 	if err = p.openBackends(overrides.Dir); err == nil && !overrides.NoModel {
 		err = p.openModels()
 	}

@@ -100,14 +100,14 @@ func (s *Store) Prompt(id, setting string) (string, error) {
 		AND ?2 = (SELECT value FROM go_session_state WHERE session_id = ?1 AND key = 'setting')`, id, digest(setting))
 }
 
-// SavePrompt fixes a session's system prompt for as long as its setting stays the same.
-func (s *Store) SavePrompt(id, setting, prompt string) error {
-	return s.db.Write(func(tx *statedb.Tx) error {
+// SavePrompt fixes a session's system prompt for as long as its setting stays the same,
+// in the next commit.
+func (s *Store) SavePrompt(id, setting, prompt string) {
+	s.db.Queue(func(tx *statedb.Tx) {
 		hash := digest(prompt)
 		tx.Exec(`INSERT OR IGNORE INTO go_prompts VALUES (?, ?)`, hash, prompt)
 		tx.Exec(setState, id, "prompt", hash)
 		tx.Exec(setState, id, "setting", digest(setting))
-		return nil
 	})
 }
 
