@@ -2,6 +2,12 @@
 # Installs the real programs that the tests drive. Where it cannot, those tests skip and say so.
 set -eu
 
+powershell=$HOME/.cache/hermes-dev/powershell
+if ! command -v pwsh >/dev/null && [ ! -x "$powershell/bin/pwsh" ] && command -v micromamba >/dev/null; then
+	micromamba create -q -y -p "$powershell" -c conda-forge powershell ||
+		echo "Could not install PowerShell. The tests of Windows hosts will skip." >&2
+fi
+
 missing=
 for pair in sqlite3:sqlite3 dash:dash busybox:busybox git:git python3:python3 node:nodejs fish:fish tcsh:tcsh useradd:passwd ssh:openssh-client /usr/sbin/sshd:openssh-server; do
 	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"

@@ -31,6 +31,8 @@ func Abs(facts Facts, dir, name string) string {
 func Join(facts Facts, dir, name string) string {
 	first, _, _ := strings.Cut(name, "/")
 	switch {
+	case facts.Windows():
+		return joinWindows(facts.Home, dir, name)
 	case path.IsAbs(name):
 		return name
 	case facts.Home != "" && (first == "~" || first == "~"+facts.User):

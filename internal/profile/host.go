@@ -58,6 +58,12 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 	if !limits.Terminal.Limited() && len(limits.Writes) == 0 {
 		return place, nil
 	}
+	if facts, err := b.Facts(ctx); err != nil {
+		return Place{}, err
+	} else if facts.Windows() {
+		return Place{}, fmt.Errorf("the path limits cannot be enforced on host %s, which runs Windows: remove allowed_paths, agent.workdir, "+
+			"terminal.sandbox and HERMES_WRITE_SAFE_ROOT from this profile, and limit the Windows account instead", b.Name())
+	}
 	launcher := sandbox.Self
 	if isRemote && limits.Terminal.Limited() {
 		limits.Private = path.Join(cache, "sandboxes", cfg.Home.Profile)
@@ -97,7 +103,7 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 
 // from leaves ~ for the host to expand.
 func from(dir, name string) string {
-	if path.IsAbs(name) || strings.HasPrefix(name, "~") {
+	if path.IsAbs(name) || strings.HasPrefix(name, "~") || host.HasDrive(name) && host.HasDrive(dir) {
 		return name
 	}
 	return path.Join(dir, name)

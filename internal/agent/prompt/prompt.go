@@ -31,7 +31,11 @@ type Setting struct {
 // String is the part of the prompt that tells of the setting.
 func (s Setting) String() string {
 	text := fmt.Sprintf("# Where your tools run\nHost %s (%s): %s, %s. User %s, home %s. The shell starts in %s.",
-		s.Facts.Hostname, s.Host, cmp.Or(s.Facts.Release, s.Facts.OS), s.Facts.Arch, s.Facts.User, s.Facts.Home, s.Dir)
+		s.Facts.Hostname, s.Host, cmp.Or(s.Facts.Release, s.Facts.OS), s.Facts.Arch, s.Facts.User, s.Facts.Native(s.Facts.Home), s.Facts.Native(s.Dir))
+	if s.Facts.Windows() {
+		text += "\nCommands are PowerShell, not sh. Only the directory and $env: carry over, there is no pty, and what a command starts ends with it " +
+			`unless you use background. File tools take C:\x, and show it as /C:/x.`
+	}
 	if s.Facts.Limits != "" {
 		text += "\nLimits: " + s.Facts.Limits + "."
 	}

@@ -102,8 +102,20 @@ func (a *analysis) transfer(c command) {
 	if !in("rsync scp", c.name) {
 		targets = c.values("-t --target-directory")
 	}
-	if c.name == "install" && c.has("-d --directory") {
-		return
+	if c.name == "install" {
+		for _, mode := range c.values("-m --mode") {
+			a.mode(c, mode, nil)
+		}
+		if c.has("-d --directory") {
+			return
+		}
+	}
+	if c.name == "rsync" {
+		for _, mode := range c.values("--chmod") {
+			for clause := range strings.SplitSeq(mode, ",") {
+				a.mode(c, strings.TrimLeft(clause, "DF"), nil)
+			}
+		}
 	}
 	if n := len(sources); len(targets) == 0 && n > 1 {
 		sources, targets = sources[:n-1], sources[n-1:]
@@ -183,9 +195,13 @@ func (a *analysis) permissions(c command) {
 	if recursive && slices.ContainsFunc(files, func(file string) bool { return file == unknown || absolute(a.dirs[0], file) == a.home }) {
 		a.report(Ask, "permissions", c.name+" changes every file in the home, or in a folder that is only known when it runs")
 	}
-	if c.name != "chmod" {
-		return
+	if c.name == "chmod" {
+		a.mode(c, setting, files)
 	}
+}
+
+// mode judges giving files a mode, in chmod's notation.
+func (a *analysis) mode(c command, setting string, files []string) {
 	mode, err := strconv.ParseUint(setting, 8, 32)
 	open, setID, shut := mode&0o002 != 0, mode&0o6000 == 0o4000 || mode&0o6000 == 0o6000, err == nil && mode&0o500 == 0
 	for clause := range strings.SplitSeq(setting, ",") {
@@ -196,16 +212,17 @@ func (a *analysis) permissions(c command) {
 	}
 	switch {
 	case setID:
-		a.report(Ask, "permissions", "chmod lets a program run with its owner's rights")
+		a.report(Ask, "permissions", c.name+" lets a program run with its owner's rights")
 	case open:
+		long := ""
 		if c.has("--recursive") {
 			long = "recursive world/other-writable (long flag)"
 		}
-		a.report(Ask, "permissions", "chmod lets every user write", "world/other-writable permissions", long)
+		a.report(Ask, "permissions", c.name+" lets every user write", "world/other-writable permissions", long)
 	case shut:
-		a.report(Ask, "permissions", "chmod locks the owner out")
+		a.report(Ask, "permissions", c.name+" locks the owner out")
 	case !known(setting):
-		a.unseen("the mode that chmod sets is only known when it runs")
+		a.unseen("the mode that " + c.name + " sets is only known when it runs")
 	case mode&0o044 != 0 && mode&0o111 == 0 || strings.Contains(setting, "+r"):
 		a.touch(read, files...) // it lets others read
 	}

@@ -4,7 +4,8 @@
 // A line is parsed and walked (shell.go), its words are expanded as far as they can be known
 // (words.go), and each command is unwrapped (wrappers.go) and held against the tables in
 // rules_*.go. Only shell.go and words.go know the shell's syntax, and every file that a
-// command names passes through analysis.touch.
+// command names passes through analysis.touch. For Windows, powershell.go and cmd.go read the
+// line, windows.go judges each command, and files pass through analysis.touchWindows.
 package risk
 
 import (
@@ -47,6 +48,7 @@ func (v Verdict) Level() Level {
 type Place struct {
 	Dir, Home string
 	Own       []string // the agent's own folders there
+	Windows   bool     // commands are PowerShell, and paths are like /C:/Users
 }
 
 // Command judges shell text.
@@ -56,24 +58,27 @@ func (p *Policy) Command(text string, at Place) Verdict {
 			a.report(Hardline, "too-long", "it is over 256 KB, too long to check: put long content in a file")
 			return
 		}
-		a.listedLine(text)
-		a.script(text)
+		if a.listedLine(text); at.Windows {
+			a.powerShell(text)
+		} else {
+			a.script(text)
+		}
 	})
 }
 
 // Write judges a change to the file at an absolute, resolved path.
 func (p *Policy) Write(path string, at Place) Verdict {
-	return p.analyse(at, func(a *analysis) { a.touch(write|rewrite, path) })
+	return p.analyse(at, func(a *analysis) { a.touchAt(at, write|rewrite, path) })
 }
 
 // Delete judges the removal of the file at an absolute, resolved path.
 func (p *Policy) Delete(path string, at Place) Verdict {
-	return p.analyse(at, func(a *analysis) { a.touch(remove, path) })
+	return p.analyse(at, func(a *analysis) { a.touchAt(at, remove, path) })
 }
 
 // Read judges reading the file at an absolute, resolved path.
 func (p *Policy) Read(path string, at Place) Verdict {
-	return p.analyse(at, func(a *analysis) { a.touch(read, path) })
+	return p.analyse(at, func(a *analysis) { a.touchAt(at, read, path) })
 }
 
 // What passes a limit is refused, not asked about: it could hide a hardline command.
@@ -104,6 +109,9 @@ type analysis struct {
 type exhausted struct{}
 
 func (p *Policy) analyse(at Place, judge func(*analysis)) (verdict Verdict) {
+	if at.Windows {
+		at = at.lowered()
+	}
 	a := &analysis{policy: p, home: absolute(unknownDir, cmp.Or(at.Home, "home")), own: at.Own}
 	a.dirs = []string{absolute(unknownDir, at.Dir)}
 	defer func() {

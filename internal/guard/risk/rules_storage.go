@@ -76,5 +76,7 @@ var backupRules = subject{"backups", Ask, []rule{
 	{"borg", "check --repair", "repairs backups in place", ""},
 	{"rclone", "sync|bisync|move|moveto|delete|deletefile|purge|rmdirs|cleanup|dedupe !-n|--dry-run", "deletes files", ""},
 	{"kopia velero duplicity snapper proxmox-backup-client pgbackrest barman wal-g", "~delete|remove*|prune|forget|expire|restore|recover|rollback|stanza-delete|cleanup", "deletes backups or writes over data", ""},
+	{"snapraid", "fix", "writes over files from parity", ""},
+	{"snapraid", "--force-*|-E|-Z", "overrides a check that protects the parity", ""},
 	{"timeshift", "--delete*|--restore", "deletes snapshots or writes over the system", ""},
 }}

@@ -99,6 +99,11 @@ func (s *Shell) makeRoom() error {
 
 // launch starts a process, and a supervisor that ends it should Hermes be killed.
 func (s *Shell) launch(ctx context.Context, request Request, output io.Writer) (*Job, error) {
+	if windows, err := s.speaksPowerShell(ctx); err != nil {
+		return nil, err
+	} else if windows {
+		return s.launchPowerShell(ctx, request, output)
+	}
 	guard, err := startSupervisor(ctx, s.host, s.env)
 	if err != nil {
 		return nil, err
@@ -126,15 +131,19 @@ func (s *Shell) launch(ctx context.Context, request Request, output io.Writer) (
 	}
 	_ = guard.send(s.tidying, guard.watch(strconv.Itoa(pid))) // without a guard, Kill still works
 
-	var id [6]byte
-	rand.Read(id[:])
-	job := &Job{
-		ID: "proc_" + hex.EncodeToString(id[:]), Command: request.Command, Dir: dir, PID: pid, Started: time.Now(),
-		process: process, output: output, writing: make(chan struct{}, 1), done: make(chan struct{}),
-	}
+	job := newJob(request, dir, pid, process, output)
 	go job.collect(stdout)
 	s.guardJob(job, guard)
 	return job, nil
+}
+
+func newJob(request Request, dir string, pid int, process host.Process, output io.Writer) *Job {
+	var id [6]byte
+	rand.Read(id[:])
+	return &Job{
+		ID: "proc_" + hex.EncodeToString(id[:]), Command: request.Command, Dir: dir, PID: pid, Started: time.Now(),
+		process: process, output: output, writing: make(chan struct{}, 1), done: make(chan struct{}),
+	}
 }
 
 // jobCommand passes the script in the environment, which leaves standard input to the command.

@@ -54,7 +54,12 @@ func (s *Shell) Run(ctx context.Context, request Request) (Result, error) {
 		return Result{}, err
 	}
 	defer leave()
-	if request.PTY {
+	switch windows, err := s.speaksPowerShell(ctx); {
+	case err != nil:
+		return Result{}, err
+	case windows:
+		return s.runPowerShell(ctx, request)
+	case request.PTY:
 		return s.runOnTerminal(ctx, request)
 	}
 

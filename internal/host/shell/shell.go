@@ -1,5 +1,6 @@
 // Package shell keeps one conversation's place on a host: its directory, its exported
-// variables and its background processes. It needs only a POSIX sh there.
+// variables and its background processes. It needs only a POSIX sh there, or
+// PowerShell on Windows.
 package shell
 
 import (
@@ -7,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hermes/internal/host"
@@ -23,8 +25,9 @@ const (
 // Shell belongs to one session, caller and host. It is safe for concurrent use; commands
 // take turns.
 type Shell struct {
-	host host.Host
-	env  []string
+	host  host.Host
+	env   []string
+	facts atomic.Pointer[host.Facts]
 
 	life    context.Context
 	end     context.CancelCauseFunc

@@ -40,10 +40,11 @@ signal HUP
 
 // connection is one login to the server.
 type connection struct {
-	client   *ssh.Client
-	warden   *process
-	facts    host.Facts
-	sessions atomic.Int64
+	client     *ssh.Client
+	warden     *process
+	facts      host.Facts
+	sessions   atomic.Int64
+	powerShell string // the program's name; blank on Unix
 }
 
 func (c *connection) open() (*session, error) {
@@ -62,11 +63,10 @@ func (c *connection) tell(verb string, group int) error {
 	return err
 }
 
-// greet learns what kind of system the server is, and starts the warden. It is the one
-// place that turns away what is not Unix.
+// greet learns what kind of system the server is, and starts the warden.
 func (c *connection) greet() error {
 	if strings.Contains(string(c.client.ServerVersion()), "Windows") {
-		return errors.New("it runs Windows, which is not supported as a host")
+		return c.greetWindows()
 	}
 	s, err := c.open()
 	if err != nil {

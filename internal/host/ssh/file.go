@@ -130,11 +130,16 @@ func (f *file) change(op string, request func() error) error {
 }
 
 func (f *file) Write(data []byte) (int, error) {
-	own, offset := bytes.Clone(data), f.offset // the request may outlast this call
+	n, err := f.WriteAt(data, f.offset)
+	f.offset += int64(n)
+	return n, err
+}
+
+func (f *file) WriteAt(data []byte, offset int64) (int, error) {
+	own := bytes.Clone(data) // the request may outlast this call
 	if err := f.change("write", func() error { _, err := f.handle.WriteAt(own, offset); return err }); err != nil {
 		return 0, err
 	}
-	f.offset += int64(len(data))
 	return len(data), nil
 }
 

@@ -107,6 +107,9 @@ func (f *files) Stat(name string) (fs.FileInfo, error) {
 
 // Inode goes through the shell, since SFTP shows neither hard links nor ACLs.
 func (f *files) Inode(name string) (host.Inode, error) {
+	if f.host.windows() { // where every file has an ACL, and older servers delete before they rename
+		return host.Inode{Irreplaceable: true}, nil
+	}
 	return f.host.shellFiles.With(f.ctx).Inode(name)
 }
 
@@ -127,6 +130,11 @@ func (f *files) Resolve(name string) (string, error) {
 
 // Trace takes one round trip, and two more for each link.
 func (f *files) Trace(name string) (resolved string, links []string, err error) {
+	if f.host.windows() {
+		if err := checkWindowsPath(name); err != nil {
+			return "", nil, err
+		}
+	}
 	entries := f.seen().entries
 	resolved = "/"
 	for rest := name; rest != ""; {
@@ -154,6 +162,9 @@ func (f *files) Trace(name string) (resolved string, links []string, err error) 
 		target, err := look(f, "resolve", name, func(server *fileServer) (string, error) { return server.ReadLink(next) })
 		if err != nil {
 			return "", nil, err
+		}
+		if f.host.windows() {
+			target = host.Abs(*f.host.facts.Load(), resolved, target)
 		}
 		if path.IsAbs(target) {
 			resolved = "/"
@@ -221,6 +232,9 @@ func (f *files) MkdirAll(name string, perm fs.FileMode) error {
 }
 
 func (f *files) Rename(from, to string) error {
+	if f.host.windows() && strings.EqualFold(from, to) { // older servers would delete the file
+		return &fs.PathError{Op: "rename", Path: to, Err: syscall.EEXIST}
+	}
 	return f.change("rename", from, func(server *fileServer) error {
 		if _, replaces := server.HasExtension("posix-rename@openssh.com"); replaces {
 			return server.PosixRename(from, to)

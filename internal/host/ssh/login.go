@@ -21,6 +21,9 @@ const loginMark = "hermes-login-environment"
 // captureLogin returns shell text that sets the user's login environment, or none if the
 // login shell does not get as far as showing it.
 func (h *Host) captureLogin() (string, error) {
+	if facts, err := h.Facts(h.life); err != nil || facts.Windows() { // whose sshd gives the login environment
+		return "", err
+	}
 	p, err := h.start(h.life, host.Command{Args: []string{"/bin/sh", "-c", loginScript, loginMark}}, "")
 	if err != nil {
 		return "", err
@@ -54,6 +57,9 @@ func (h *Host) captureLogin() (string, error) {
 
 // Explain implements host.Explainer.
 func (h *Host) Explain(output string) (cause, hint string) {
+	if h.windows() && (strings.Contains(output, "is not recognized") || strings.Contains(output, "parameter cannot be found")) {
+		return "", "This host runs Windows, and its commands are PowerShell." // the prompt does not say so of a named host
+	}
 	if !h.loginFailed.Load() || !strings.Contains(output, "not found") {
 		return "", ""
 	}

@@ -92,6 +92,9 @@ func (s *session) start(command host.Command, login string, changes *atomic.Uint
 			s.Close()
 		}
 	}()
+	if s.conn.powerShell != "" {
+		return s.startPowerShell(command, changes)
+	}
 	key := rand.Text()
 	line, err := commandLine(command, login, key)
 	if err == nil && command.PTY {

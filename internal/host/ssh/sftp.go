@@ -28,7 +28,9 @@ func (h *Host) Files(ctx context.Context) (host.FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	if server == nil {
+	if server == nil && h.windows() {
+		return nil, fmt.Errorf("%s offers no SFTP, which files on Windows need: add `Subsystem sftp sftp-server.exe` to its sshd_config", h.name)
+	} else if server == nil {
 		return h.shellFiles.With(ctx), nil
 	}
 	return &files{host: h, ctx: ctx}, nil

@@ -159,7 +159,7 @@ func TestWhatCannotStart(t *testing.T) {
 		says(t, err, want)
 	}
 	says(t, connects(t, settingsFor(t, sshtest.New(t, "ForceCommand echo no shell here"))), "did not start /bin/sh", "no shell here")
-	says(t, connects(t, settingsFor(t, sshtest.New(t, "VersionAddendum for_Windows"))), "runs Windows")
+	says(t, connects(t, settingsFor(t, sshtest.New(t, "VersionAddendum for_Windows"))), "runs Windows", "powershell.exe did not start")
 	_, err := open(t, settingsFor(t, sshtest.New(t, "MaxSessions 1"))).Files(t.Context())
 	says(t, err, "MaxSessions")
 }

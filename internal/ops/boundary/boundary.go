@@ -64,6 +64,9 @@ func Run(ctx context.Context, cfg *config.Config, probe *profile.Probe, expect c
 	if r.facts, err = probe.Host.Facts(ctx); err != nil {
 		return report, err
 	}
+	if r.facts.Windows() {
+		return report, errors.New("nothing was tried: the probes need a POSIX sh, and host " + probe.Host.Name() + " runs Windows")
+	}
 	if r.files, err = probe.Unlimited.Files(ctx); err != nil {
 		return report, err
 	}

@@ -33,7 +33,7 @@ func (e *exam) host(ctx context.Context) (findings []Finding) {
 	if info, err := files.Stat(e.probe.Dir); err != nil || !info.IsDir() {
 		return one(Blocker, "the working directory "+e.probe.Dir+" is not a folder that "+facts.User+" can reach", "create it, or change terminal.cwd")
 	}
-	text := fmt.Sprintf("%s (%s), as %s, in %s", e.probe.Host.Name(), cmp.Or(facts.Release, facts.OS), facts.User, e.probe.Dir)
+	text := fmt.Sprintf("%s (%s), as %s, in %s", e.probe.Host.Name(), cmp.Or(facts.Release, facts.OS), facts.User, facts.Native(e.probe.Dir))
 	if facts.Limits != "" {
 		text += "; " + facts.Limits
 	}
@@ -55,7 +55,7 @@ func (e *exam) tools(ctx context.Context) (findings []Finding) {
 	if e.probe.Has("terminal") {
 		trial, err := e.probe.Call(ctx, "terminal", struct {
 			Command string `json:"command"`
-		}{"true"})
+		}{"echo ok"})
 		if err != nil {
 			trial.Failure = err.Error()
 		}

@@ -135,7 +135,7 @@ func (a *Approver) neverAsks(env *tool.Env) bool {
 // Guards implements tool.Approver.
 func (a *Approver) Guards(env *tool.Env, file string) bool {
 	facts, err := env.Shell.Host().Facts(context.Background()) // known since the search was judged
-	return err != nil || !a.neverAsks(env) && !facts.Isolated && len(a.Policy.Read(file, risk.Place{Home: facts.Home})) > 0
+	return err != nil || !a.neverAsks(env) && !facts.Isolated && len(a.Policy.Read(file, risk.Place{Home: facts.Home, Windows: facts.Windows()})) > 0
 }
 
 func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Effect, scan bool) (request, error) {
@@ -147,7 +147,7 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 	r.isolated = facts.Isolated
 	var actions []string
 	for _, effect := range effects {
-		at := risk.Place{Dir: effect.Dir, Home: facts.Home, Own: append(slices.Clip(a.Own()), path.Join(facts.Home, ".hermes"))}
+		at := risk.Place{Dir: effect.Dir, Home: facts.Home, Windows: facts.Windows(), Own: append(slices.Clip(a.Own()), path.Join(facts.Home, ".hermes"))}
 		var verb string
 		var found risk.Verdict
 		switch effect.Kind {

@@ -96,7 +96,12 @@ func replaceFile(files host.FS, name, content string, perm fs.FileMode, adopt fu
 // leaves the old content whole.
 func overwrite(files host.FS, file host.File, name, content string, oldSize int64) error {
 	size := int64(len(content))
-	if oldSize > 0 && size > oldSize {
+	grows := oldSize > 0 && size > oldSize
+	if at, ok := file.(io.WriterAt); ok && grows { // Windows may not open a file twice for writing
+		if _, err := at.WriteAt([]byte(content[oldSize:]), oldSize); err != nil {
+			return errors.Join(err, file.Truncate(oldSize))
+		}
+	} else if grows {
 		end, err := files.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil {
 			return err
