@@ -86,3 +86,14 @@ func TestFilesArePrivate(t *testing.T) {
 	})
 	contains(t, u.run("-z", "hi").stdout, "xxxxxxx")
 }
+
+func TestAnExportNeverReplacesTheAgentsOwnFiles(t *testing.T) {
+	u := newUserOf(t, answerOK)
+	u.run("-z", "keep me")
+	_ = os.Symlink(u.home, u.path("link"))
+	for _, name := range []string{"../.hermes/state.db", "link/state.db", "link/state.db-wal", "link/config.yaml", "link/.env", "link/SOUL.md"} {
+		contains(t, u.exits(1, "sessions", "export", name).stderr, "own data")
+	}
+	u.run("sessions", "export", "link/all.jsonl")
+	contains(t, u.read("link/all.jsonl"), "keep me")
+}

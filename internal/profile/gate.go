@@ -85,6 +85,16 @@ func ownFiles(home config.Home) own.Files {
 	return files
 }
 
+// IsState reports whether file is, or could become, part of a profile's settings or data.
+func IsState(home config.Home, file string) bool {
+	if full, err := filepath.Abs(file); err == nil {
+		file = filepath.Join(resolved(filepath.Dir(full)), filepath.Base(full))
+	}
+	files := ownFiles(home)
+	inRoot := strings.HasPrefix(file, files.Root+"/") || strings.HasPrefix(file, files.Dir+"/")
+	return files.Forbids(file) != "" || inRoot && filepath.Ext(file) != ".jsonl" || file == resolved(home.ConfigPath())
+}
+
 // resolved follows the symlinks of a path that exists.
 func resolved(path string) string {
 	if real, err := filepath.EvalSymlinks(path); err == nil {

@@ -186,6 +186,13 @@ func (a *app) exportSessions(s *session.Store, path, name, source string) (err e
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file: name one, or leave it out to use standard output", path)
 	}
+	home, err := a.home()
+	if err != nil {
+		return err
+	}
+	if profile.IsState(home, path) {
+		return fmt.Errorf("%s is a place for the agent's own data, which an export would replace: name a .jsonl file, or one outside %s", path, home.Root)
+	}
 	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600))
 	if err != nil {
 		return err
