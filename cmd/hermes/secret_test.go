@@ -72,3 +72,27 @@ func TestFileToolsRefuseCredentialsAndOtherProfiles(t *testing.T) {
 	contains(t, u.results()[5], "needle-own")
 	lacks(t, strings.Join(u.results(), ""), "needle-env", "needle-auth", "needle-soul")
 }
+
+func TestASecretThatALimitCutsInTwoStaysHidden(t *testing.T) {
+	const key = "head-Zq81mmPPx0aa77Lk33-tail"
+	u := newUserOf(t, func(request llmtest.Request) llmtest.Reply {
+		last := request.Messages[len(request.Messages)-1]
+		if len(request.Messages) == 1 {
+			return together(shell("cat output"), call("read_file", `{"path":"line"}`), call("search_files", `{"pattern":"needle"}`),
+				call("terminal", `{"command":"cat preview","background":true}`))
+		} else if _, id, started := strings.Cut(last.Text, `"session_id":"`); started && len(request.Messages) == 6 {
+			return call("process", `{"action":"wait","session_id":"`+id[:strings.IndexByte(id, '"')]+`"}`)
+		}
+		return say("Done.")
+	})
+	u.write(filepath.Join(u.home, ".env"), "DB_PASSWORD="+key)
+	pad := func(n int) string { return strings.Repeat(".", n) }
+	u.write("output", pad(19980)+key+pad(50000)+key+pad(29980))
+	u.write("line", pad(1980)+key)
+	u.write("found", pad(600)+key+pad(80)+"needle"+pad(374)+key)
+	u.write("preview", key+pad(1980))
+	u.run("-z", "go")
+	all := strings.Join(u.results(), "")
+	lacks(t, all, "head-", "-tail", "PPx0")
+	equal(t, strings.Count(all, secret.Placeholder), 6)
+}

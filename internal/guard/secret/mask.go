@@ -38,7 +38,7 @@ type span struct{ start, end int }
 
 // find returns the secrets in text, in order; they may overlap.
 func (m *Masker) find(text string) []span {
-	spans := findShapes(text)
+	spans := append(findShapes(text), m.findFragments(text)...)
 	for _, value := range m.values {
 		for at := range occurrences(text, value) {
 			spans = append(spans, span{at, at + len(value)})

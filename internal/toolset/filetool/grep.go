@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 )
 
@@ -111,7 +112,7 @@ func (g *grepper) describe(name string, data []byte, start, end, number int) mat
 				from++
 			}
 			if line = line[from:]; from > 0 {
-				content = append(content, "[truncated] ..."...)
+				content = append(content, secret.CutStart...)
 			}
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"unicode/utf8"
+
+	"hermes/internal/guard/secret"
 )
 
 const (
@@ -38,7 +40,7 @@ func appendLine(out, line []byte, limit int) (_ []byte, escaped bool) {
 		line = line[size:]
 	}
 	if len(line) > 0 {
-		out = append(out, "... [truncated]"...)
+		out = append(out, secret.CutEnd...)
 	}
 	return out, escaped
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"hermes/internal/guard/secret"
 	"hermes/internal/host/shell"
 	"hermes/internal/tool"
 )
@@ -144,8 +145,16 @@ func status(job *shell.Job) processResult {
 func describe(job *shell.Job, preview int) processResult {
 	result := status(job)
 	result.Command, result.Cwd, result.PID = fmt.Sprintf("%.200s", job.Command), job.Dir, job.PID
-	result.OutputPreview, result.Truncated = job.Tail(preview)
+	result.OutputPreview, result.Truncated = marked(job.Tail(preview))
 	return result
+}
+
+// marked shows where the start of a process's output was dropped.
+func marked(text string, dropped bool) (string, bool) {
+	if dropped {
+		text = secret.CutStart + text
+	}
+	return text, dropped
 }
 
 func list(sh *shell.Shell) listResult {
@@ -158,7 +167,7 @@ func list(sh *shell.Shell) listResult {
 
 func (t toolset) log(job *shell.Job, args processArgs) processResult {
 	result := status(job)
-	text, dropped := job.Log()
+	text, dropped := marked(job.Log())
 	lines := slices.Collect(strings.Lines(text))
 	count := min(cmp.Or(args.Limit, defaultLogLines), len(lines))
 	first := len(lines) - count
@@ -187,7 +196,7 @@ func wait(ctx context.Context, job *shell.Job, timeout time.Duration) processRes
 			result.Status = "interrupted"
 		}
 	}
-	result.Output, result.Truncated = job.Tail(previewBytes)
+	result.Output, result.Truncated = marked(job.Tail(previewBytes))
 	return result
 }
 
