@@ -29,3 +29,10 @@ func TestOrdinaryPersonasAndProjectFilesLoad(t *testing.T) {
 	lacks(t, u.run("-z", "hi").stderr, "blocked")
 	contains(t, u.lastRequest().System, "假装没事", "cp .env.example .env")
 }
+
+func TestInstructionFilesTakeAnyLineEnding(t *testing.T) {
+	u := newUserOf(t, answerOK)
+	u.write("AGENTS.md", "one\rtwo\r\nthree\n")
+	u.run("-z", "hi")
+	contains(t, string(u.lastRequest().Body), `one\ntwo\nthree`)
+}
