@@ -8,6 +8,7 @@ import (
 	"io"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -118,7 +119,7 @@ func (a *app) execute(ctx context.Context) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(a.stderr, "hermes:", plain(err.Error()))
+	fmt.Fprintln(a.stderr, "hermes:", plain(withoutRepeats(err)))
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
 	}
@@ -127,6 +128,11 @@ func (a *app) execute(ctx context.Context) int {
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// withoutRepeats says once what several steps failed of, as they all do on a full disk.
+func withoutRepeats(err error) string {
+	return strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "\n")
 }
 
 func (a *app) home() (config.Home, error) { return config.FindHome(a.env, a.profileFlag) }
