@@ -24,7 +24,7 @@ var serviceRules = subject{"services", Ask, []rule{
 var systemRules = subject{"system", Ask, []rule{
 	{"reboot poweroff halt kexec", "", "restarts or stops the machine", ""},
 	{"shutdown", "!-c|--show", "restarts or stops the machine", ""},
-	{"upsmon", "-c=fsd", "shuts down every machine on the UPS", ""},
+	{"upsmon", "~fsd", "shuts down every machine on the UPS", ""},
 	{"upscmd upsdrvctl", "~shutdown*|load.off*", "cuts the power of the machines on the UPS", ""},
 	{"init telinit", "*", "restarts or stops the machine", ""},
 	{"systemctl loginctl", "reboot|poweroff|halt|kexec|soft-reboot|suspend|hibernate|hybrid-sleep|rescue|emergency", "restarts or stops the machine", ""},
