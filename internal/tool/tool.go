@@ -114,6 +114,13 @@ type Effect struct {
 	Kind   EffectKind
 	Target string
 	Dir    string
+	Input  *Input // set when an Execute's Target goes to a program that is already running
+}
+
+// Input is a running program's command line, and the pieces that it has been sent so far.
+type Input struct {
+	Program string
+	Earlier []string
 }
 
 // OnFile reports whether Target is a path.

@@ -166,6 +166,9 @@ func (a *analysis) judge(c command) stream {
 	if out, ok := a.unwrap(c); ok {
 		return out
 	}
+	if a.stdin.takers != nil {
+		*a.stdin.takers = append(*a.stdin.takers, c)
+	}
 	if a.changes != nil && !onlyLooks(c) {
 		a.mayChangeHere()
 	}

@@ -27,6 +27,8 @@ type stream struct {
 	heredoc  bool     // it is a here-document
 	download bool     // it comes from the network
 	folders  []string // if it lists files, they may be in these
+
+	takers *[]command // if set, collects the commands that are given it
 }
 
 func opaque() stream { return stream{open: true, text: unknown} }

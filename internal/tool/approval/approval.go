@@ -152,7 +152,11 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 		var found risk.Verdict
 		switch effect.Kind {
 		case tool.Execute:
-			r.dir, found = effect.Dir, a.Policy.Command(effect.Target, at)
+			if r.dir = effect.Dir; effect.Input != nil {
+				effect.Target, found = a.Policy.Input(effect.Input.Program, effect.Input.Earlier, effect.Target, at)
+			} else {
+				found = a.Policy.Command(effect.Target, at)
+			}
 			if scan && !r.isolated && a.Tirith != nil && found.Level() != risk.Hardline {
 				found = append(found, a.Tirith.scan(ctx, env, effect.Target)...)
 			}

@@ -108,12 +108,13 @@ func (t toolset) process(_ context.Context, env *tool.Env, args processArgs) (to
 		if args.Action == "submit" {
 			data += "\n"
 		}
-		// The process may be a shell.
+		earlier := t.sent.pieces(job)
 		call.Summary += ": " + args.Data
-		call.Effects = []tool.Effect{{Kind: tool.Execute, Target: args.Data, Dir: job.Dir}}
+		call.Effects = []tool.Effect{{Kind: tool.Execute, Target: data, Dir: job.Dir, Input: &tool.Input{Program: job.Command, Earlier: earlier}}}
 		call.Run = func(ctx context.Context) (any, error) {
 			ctx, cancel := context.WithTimeout(ctx, inputTimeout)
 			defer cancel()
+			t.sent.add(job, data)
 			return processResult{SessionID: job.ID, Status: "ok", BytesWritten: len(data)}, job.Send(ctx, data)
 		}
 	default:

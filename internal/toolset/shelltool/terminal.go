@@ -37,11 +37,12 @@ const (
 type toolset struct {
 	timeout  time.Duration
 	maxBytes int
+	sent     *sentInput
 }
 
 // Tools returns terminal and process.
 func Tools(settings config.Settings) []tool.Tool {
-	t := toolset{timeout: settings.Terminal.Timeout.Duration(), maxBytes: settings.ToolOutput.MaxBytes}
+	t := toolset{timeout: settings.Terminal.Timeout.Duration(), maxBytes: settings.ToolOutput.MaxBytes, sent: &sentInput{}}
 	process := tool.New("terminal", "process", processDescription, t.process)
 	process.OnDemand = true
 	return []tool.Tool{tool.New("terminal", "terminal", terminalDescription, t.terminal), process}
