@@ -31,6 +31,7 @@ type Approval struct {
 	Dir      string // where a command would run
 	Reason   string
 	OnceOnly bool // the answer cannot be remembered, so offer only Once and Deny
+	Exact    bool // ForSession would cover this very action, not its kind
 }
 
 // Answer is a decision, and the id of the person who made it.

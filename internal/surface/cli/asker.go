@@ -15,6 +15,9 @@ type terminalAsker struct{ *app }
 
 func (t terminalAsker) Approve(ctx context.Context, request turn.Approval) (turn.Answer, error) {
 	choices := "[o]nce, its kind for this [s]ession, this very one [a]lways, or [d]eny"
+	if request.Exact {
+		choices = "[o]nce, this very one for the [s]ession or [a]lways, or [d]eny"
+	}
 	if request.OnceOnly {
 		choices = "[o]nce or [d]eny"
 	}

@@ -187,6 +187,9 @@ func (a *Approver) granted(env *tool.Env, r request) (by string, err error) {
 	if slices.Contains(allowlist, r.grant()) {
 		return by, nil
 	}
+	if env.Granted[r.exactGrant()] {
+		return "session grant", nil
+	}
 	for _, finding := range r.findings {
 		if env.Granted[sessionGrant(r.host, finding)] {
 			by = "session grant"
@@ -199,6 +202,17 @@ func (a *Approver) granted(env *tool.Env, r request) (by string, err error) {
 
 func sessionGrant(host string, finding risk.Finding) string { return host + "\n" + finding.Rule }
 
+// exactGrant covers this very action, in this directory, for a session.
+func (r request) exactGrant() string { return r.grant() + "\x00" + r.dir }
+
+// hasKind reports whether each rule that r met names one sort of action, such as services/kill.
+// The others, such as inline-code or system-file, take in too much to be granted whole.
+func (r request) hasKind() bool {
+	return !slices.ContainsFunc(r.findings, func(f risk.Finding) bool {
+		return !strings.Contains(f.Rule, "/") && f.Rule != "recursive-delete" && f.Rule != "bulk-delete"
+	})
+}
+
 func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers bool) tool.Ruling {
 	if env.Asker == nil {
 		return r.denied("nobody", errors.New("nobody can be asked here; run it from a terminal, or see command_allowlist and approvals.mode"))
@@ -207,7 +221,7 @@ func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers 
 	remembers = remembers && shown == r.action // a secret must not be saved in config.yaml
 	waiting, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
-	answer, err := env.Asker.Approve(waiting, turn.Approval{Action: shown, Host: r.host, Dir: r.dir, Reason: a.Masker.Mask(r.reasons()), OnceOnly: !remembers})
+	answer, err := env.Asker.Approve(waiting, turn.Approval{Action: shown, Host: r.host, Dir: r.dir, Reason: a.Masker.Mask(r.reasons()), OnceOnly: !remembers, Exact: !r.hasKind()})
 	switch {
 	case ctx.Err() != nil:
 		return r.denied("", errors.New("the turn was interrupted"))
@@ -217,6 +231,8 @@ func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers 
 		return r.denied("", err)
 	case answer.Decision == turn.Deny:
 		return r.denied(answer.By, errors.New("the user denied it"))
+	case remembers && answer.Decision == turn.ForSession && !r.hasKind():
+		env.Granted[r.exactGrant()] = true
 	case remembers && answer.Decision == turn.ForSession:
 		for _, finding := range r.findings {
 			env.Granted[sessionGrant(r.host, finding)] = true
