@@ -43,7 +43,7 @@ func (c *Config) Passable(name string) (string, error) {
 	if value == "" {
 		return "", fmt.Errorf("it is not set; the user can run `hermes config set %s`", name)
 	}
-	if c.usesCredential(name, value) {
+	if c.UsesCredential(name, value) {
 		return "", errors.New("it is a credential that Hermes itself uses, which no command gets")
 	}
 	return value, nil

@@ -19,7 +19,7 @@ type Terminal struct {
 // Host is one place to run tools: the profile's own, or one of terminal.hosts. Only the
 // profile's own reads the variables.
 type Host struct {
-	Backend string `yaml:"backend" enum:"local docker|podman ssh singularity modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
+	Backend string `yaml:"backend" enum:"local docker podman ssh singularity modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
 	Cwd     string `yaml:"cwd" env:"TERMINAL_CWD"`
 
 	SSHHost string `yaml:"ssh_host" env:"TERMINAL_SSH_HOST"`
@@ -51,6 +51,9 @@ func defaultHost(backend string) Host {
 		DockerImage: "nikolaik/python-nodejs:python3.11-nodejs20", DockerNetwork: "on", DockerPersist: true, DockerOrphanReaper: true,
 	}
 }
+
+// InContainer tells whether the host is a Docker or Podman container.
+func (h Host) InContainer() bool { return h.Backend == "docker" || h.Backend == "podman" }
 
 // HostNames lists terminal.hosts in order.
 func (t Terminal) HostNames() []string { return slices.Sorted(maps.Keys(t.Hosts)) }

@@ -166,8 +166,8 @@ func (c *Config) Secrets() []string {
 	return slices.Compact(found)
 }
 
-// usesCredential reports whether the variable holds a credential that this profile signs in with.
-func (c *Config) usesCredential(name, value string) bool {
+// UsesCredential reports whether the variable holds a credential that this profile signs in with.
+func (c *Config) UsesCredential(name, value string) bool {
 	if len(value) >= minSecretLength && slices.Contains(c.credentials, value) {
 		return true
 	}
@@ -189,12 +189,12 @@ func (c *Config) usesCredential(name, value string) bool {
 func (c *Config) ChildEnv() []string {
 	env := Env{}
 	for name, value := range c.Inherited {
-		if !looksSecret(name) && !c.usesCredential(name, value) {
+		if !looksSecret(name) && !c.UsesCredential(name, value) {
 			env[name] = value
 		}
 	}
 	for _, name := range c.Terminal.EnvPassthrough {
-		if value, set := c.lookup(name); set && !c.usesCredential(name, value) {
+		if value, set := c.lookup(name); set && !c.UsesCredential(name, value) {
 			env[name] = value
 		}
 	}

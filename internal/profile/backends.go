@@ -32,6 +32,8 @@ func newHost(cfg *config.Config, name string, settings config.Host, launchDir st
 			Name: name, Host: settings.SSHHost, User: settings.SSHUser, Port: settings.SSHPort, Key: settings.SSHKey,
 			Local: config.ParseEnv(cfg.ChildEnv()), Pass: passed,
 		}), nil
+	case "docker", "podman":
+		return newContainer(cfg, name, settings, launchDir)
 	}
 	return nil, fmt.Errorf("the backend %s is not supported, and nothing runs elsewhere instead", settings.Backend)
 }

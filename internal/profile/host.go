@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"hermes/internal/agent"
 	"hermes/internal/config"
 	"hermes/internal/host"
+	"hermes/internal/host/container"
 	"hermes/internal/host/sandbox"
 )
 
@@ -54,7 +56,17 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 	if cfg.Agent.Workdir != "" {
 		workdir = from(launchDir, cfg.Agent.Workdir)
 	}
+	var keep []string
+	if box, ok := b.Host.(*container.Host); ok {
+		if place.Notices, err = box.Notices(ctx); err != nil {
+			return Place{}, err
+		}
+		place.Notices, keep = append(place.Notices, withheld(cfg, b.settings)...), slices.Sorted(maps.Keys(forwarded(cfg, b.settings)))
+		workdir = box.Workdir()
+		place.Dir = from(launchDir, respell(b.settings.Cwd, cfg.Agent.Workdir, workdir))
+	}
 	limits := pathLimits(cfg, place.Dir, workdir)
+	limits.KeepEnv = slices.Concat(limits.KeepEnv, keep)
 	if !limits.Terminal.Limited() && len(limits.Writes) == 0 {
 		return place, nil
 	}
@@ -77,9 +89,11 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 	if limits, err = place.Sandbox.Limits(ctx); err != nil {
 		return Place{}, err
 	}
-	if place.Notices, err = b.missingPaths(ctx, limits); err != nil {
+	missing, err := b.missingPaths(ctx, limits)
+	if err != nil {
 		return Place{}, err
 	}
+	place.Notices = append(place.Notices, missing...)
 
 	starts := []string{place.Dir, cmp.Or(workdir, place.Dir)}
 	for _, entry := range limits.Terminal.Allowed {
@@ -109,13 +123,21 @@ func from(dir, name string) string {
 	return path.Join(dir, name)
 }
 
+// respell keeps a path within an agent.workdir of ~/app there, though a container has another ~.
+func respell(name, written, workdir string) string {
+	if rest, within := strings.CutPrefix(path.Clean(name)+"/", path.Clean(written)+"/"); within && strings.HasPrefix(written, "~") {
+		return path.Join(workdir, rest)
+	}
+	return name
+}
+
 // pathLimits gives each tool its own list, else agent.workdir, else the other tools' lists,
 // else the workspace.
 func pathLimits(cfg *config.Config, startDir, workdir string) sandbox.Limits {
 	entries := func(setting string, names ...string) (list []sandbox.Entry) {
 		for _, name := range names {
 			if name != "" {
-				list = append(list, sandbox.Entry{Path: from(cmp.Or(workdir, startDir), name), Setting: setting})
+				list = append(list, sandbox.Entry{Path: from(cmp.Or(workdir, startDir), respell(name, cfg.Agent.Workdir, workdir)), Setting: setting})
 			}
 		}
 		return list

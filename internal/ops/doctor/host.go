@@ -16,7 +16,7 @@ func (e *exam) host(ctx context.Context) (findings []Finding) {
 		return one(Skipped, "needs a database that opens", "")
 	}
 	var err error
-	if e.profile, err = profile.Open(e.cfg, profile.Overrides{NoModel: true}); err != nil {
+	if e.profile, err = profile.Open(e.cfg, profile.Overrides{NoModel: true, Dir: e.Opening.Dir}); err != nil {
 		return one(Blocker, err.Error(), "check that this user can write to "+e.Home.Dir+", or `hermes config edit`")
 	}
 	if e.probe, err = e.profile.Probe(ctx, e.Opening, e.Caller); err != nil {

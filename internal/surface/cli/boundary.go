@@ -59,7 +59,7 @@ func (a *app) tryBoundary(ctx context.Context, expect config.Boundary) (_ bounda
 	if err != nil {
 		return boundary.Report{}, fmt.Errorf("the current directory is gone: %w", err)
 	}
-	p, err := profile.Open(cfg, profile.Overrides{NoModel: true})
+	p, err := profile.Open(cfg, profile.Overrides{NoModel: true, Dir: dir})
 	if err != nil {
 		return boundary.Report{}, err
 	}
