@@ -162,6 +162,7 @@ func (a *analysis) run(words []string) (out stream) {
 }
 
 func (a *analysis) judge(c command) stream {
+	reports := a.reports
 	ruled := a.applyRules(c)
 	if out, ok := a.unwrap(c); ok {
 		return out
@@ -176,6 +177,8 @@ func (a *analysis) judge(c command) stream {
 	a.readArguments(c)
 	if !handled && !ruled && !in(dataPrograms, c.name) && !in(namePrograms, c.name) {
 		a.unfamiliar(c)
+	} else if ruled && !handled && a.reports == reports && !c.has(dryRunOptions) && !in("help install search show info", c.operand(0)) {
+		a.destructiveVerb(c) // a program's rules seldom name all of its verbs
 	}
 	return a.output(c)
 }
@@ -223,14 +226,20 @@ func (a *analysis) output(c command) stream {
 	return out
 }
 
+const dryRunOptions = "-n -s --dry-run --dryrun --simulate"
+
+func (a *analysis) destructiveVerb(c command) {
+	if !a.guessing && !in(projectTools, c.name) && (c.fits(destructiveVerbs) == surely || c.fits("* "+destructiveVerbs) == surely) {
+		a.report(Ask, "destructive-verb/"+shown(c.name), shown(c.name)+" is told to delete or reset something")
+	}
+}
+
 // unfamiliar looks for a destructive verb or a risky command among the arguments of a program without rules.
 func (a *analysis) unfamiliar(c command) {
 	if a.guessing {
 		return
 	}
-	if !in(projectTools, c.name) && (c.fits(destructiveVerbs) == surely || c.fits("* "+destructiveVerbs) == surely) {
-		a.report(Ask, "destructive-verb/"+shown(c.name), shown(c.name)+" is told to delete or reset something")
-	}
+	a.destructiveVerb(c)
 	a.carriedQueries(c)
 	a.guessing = true
 	state, written := a.shellState, a.written

@@ -58,7 +58,7 @@ const (
 	everydayWords = "install at batch script source . init mount passwd hermes set export eval touch patch route"
 	// destructiveVerbs mean the same to nearly every program, but projectTools only drop what they can fetch again.
 	destructiveVerbs = "delete|del|rm|remove|destroy|purge|prune|wipe|erase|drop|truncate|reset|factory-reset|uninstall|terminate|nuke"
-	projectTools     = "poetry pipenv pdm bundle composer rustup nvm pyenv asdf mise dotnet ccache pre-commit"
+	projectTools     = "poetry pipenv pdm bundle composer rustup nvm pyenv asdf mise dotnet ccache pre-commit npm pnpm yarn pip uv helm"
 	// keyOptions name a credential for the program to use, not to show.
 	keyOptions = "--key --cert --key-file --keyfile --private-key --identity --identity-file --kubeconfig --defaults-file --defaults-extra-file" +
 		" --netrc-file --password-file --ssh-key --config -key -inkey -CAkey -keyout"

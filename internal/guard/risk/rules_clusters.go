@@ -20,6 +20,7 @@ var clusterRules = subject{"clusters", Ask, []rule{
 	{"kubectl", "config delete-*|unset", "removes access to a cluster", ""},
 	{"helm helmfile", "uninstall|delete|del|un|rollback|upgrade|destroy !--dry-run", "removes or replaces a release", ""},
 	{"kubeadm k0s talosctl", "reset|upgrade|reboot|shutdown", "resets or restarts a node", ""},
+	{"talosctl", "etcd remove-member|leave", "takes a node out of its cluster", ""},
 	{"kind minikube k3d eksctl kops flux argocd istioctl nomad", "~delete|uninstall|stop|purge|drain", "removes a cluster or what runs in it", ""},
 	{"k3s-uninstall.sh k3s-agent-uninstall.sh k3s-killall.sh rke2-uninstall.sh", "", "takes the node down", ""},
 	{"terraform", "destroy|apply|taint|force-unlock|run-all", "changes or destroys infrastructure", ""},

@@ -18,7 +18,10 @@ var databaseRules = subject{"databases", Ask, []rule{
 	{"kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh", "--delete|--execute", "deletes topics or moves offsets", ""},
 	{"rails artisan wp drush", "runner|tinker|eval|php-eval", "runs code given on the command line", ""},
 	{"manage.py django-admin", "shell|shell_plus -c|--command", "runs code given on the command line", ""},
-	{"wp drush", "~reset|drop|clean|import|query|empty|delete|search-replace|sql-drop|sql:drop !--dry-run", "drops or rewrites a site's data", ""},
+	{"wp drush", "~reset|drop|clean|import|empty|delete|search-replace|sql-drop|sql:drop !--dry-run", "drops or rewrites a site's data", ""},
+	{"wp", "db query", "runs SQL that is not checked", ""},
+	{"prisma", "--force-reset|--accept-data-loss", "drops an application's data", ""},
+	{"manage.py django-admin", "migrate ~zero", "drops an application's data", ""},
 	{"influx", "~delete", "deletes data", ""},
 	{"manage.py django-admin rails rake artisan prisma alembic flyway liquibase", "~flush|reset_db|db:drop*|db:reset|db:wipe|db:rollback|db:schema:load|migrate:fresh|migrate:reset|migrate:refresh|migrate:rollback|reset|downgrade|clean|drop-all|dropall", "drops an application's data", ""},
 }}

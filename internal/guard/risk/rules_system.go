@@ -5,7 +5,7 @@ var serviceRules = subject{"services", Ask, []rule{
 	{"systemctl", "kill|try-restart|condrestart|*-or-restart|force-reload|isolate|edit|revert|clean|freeze|set-default|set-property|set-environment|link", "stops or changes a service", ""},
 	{"service rc-service invoke-rc.d", "* stop|restart|force-reload|try-restart", "stops or restarts a service", ""},
 	{"service", "--full-restart", "stops or restarts a service", ""},
-	{"supervisorctl pm2 sv s6-svc launchctl monit rc-update update-rc.d chkconfig apachectl apache2ctl caddy postfix fail2ban-client gitlab-ctl", "~stop|restart|delete|del|kill|down|off|remove|disable|unload|bootout|shutdown|graceful-stop", "stops or restarts a service", ""},
+	{"supervisorctl pm2 sv s6-svc launchctl monit rc-update update-rc.d chkconfig apachectl apache2ctl caddy postfix fail2ban-client gitlab-ctl", "~stop|restart|delete|del|kill|down|off|remove|disable|unload|bootout|shutdown|graceful-stop|cleanse", "stops or restarts a service", ""},
 	{"brew", "services stop|restart", "stops or restarts a service", ""},
 	{"snap", "stop|restart|disable", "stops or restarts a service", ""},
 	{"nginx", "-s=stop|-s=quit", "stops the web server", ""},
