@@ -109,7 +109,7 @@ func Parse(text string) (front Front, body string, err error) {
 			continue
 		}
 		// A member of another type is left blank, as other programs keep their own there.
-		var mismatch *yaml.TypeError
+		var mismatch *yaml.LoadErrors
 		if err := yaml.Unmarshal([]byte("\n"+rest[:end]), &front); err != nil && (!errors.As(err, &mismatch) || front.Description == "") {
 			return Front{}, "", fmt.Errorf("the front matter of %s is not valid (a value with a colon needs quotes): %w", Main, err)
 		}
