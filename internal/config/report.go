@@ -46,7 +46,7 @@ func (e editor) check(home Home, inherited Env) Report {
 	l := loader{Config: c, faults: faults}
 	l.noteIdle(nil, c.file)
 	for _, name := range c.Terminal.EnvPassthrough {
-		if c.usesCredential(name, c.Var(name)) {
+		if c.UsesCredential(name, c.Var(name)) {
 			path := split("terminal.env_passthrough")
 			l.note(path, c.file.at(path...), "does not pass "+name+", which is one of this profile's own credentials")
 		}
