@@ -23,6 +23,6 @@ lint: $(GOLANGCI_LINT)
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-# PEER_HERMES and PEER_PICOCLAW name the peers' programs; ONLY picks figures by a word in their name.
+# PEER_HERMES and PEER_PICOCLAW name the peers' programs; ONLY is a regexp that picks figures by name.
 bench: build
 	go run ./bench -hermes bin/hermes -python-hermes '$(PEER_HERMES)' -picoclaw '$(PEER_PICOCLAW)' -only '$(ONLY)'

@@ -7,8 +7,8 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"text/tabwriter"
 )
 
@@ -23,8 +23,12 @@ func main() {
 	ours := flag.String("hermes", "bin/hermes", "our binary")
 	python := flag.String("python-hermes", "", "the Python Hermes's `program`")
 	pico := flag.String("picoclaw", "", "PicoClaw's `program`")
-	only := flag.String("only", "", "measure only the figures whose name has this `word`")
+	only := flag.String("only", "", "measure only the figures whose name matches this `regexp`")
 	flag.Parse()
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	programs := slices.DeleteFunc([]program{ourHermes(*ours), picoClaw(*pico), pythonHermes(*python)}, func(p program) bool { return p.path == "" })
 	if len(programs) > 1 {
@@ -42,7 +46,7 @@ func main() {
 	failed := false
 	large, larger := &history{sessions: 10_000}, &history{sessions: 100_000}
 	for _, f := range figures(large, larger) {
-		if !strings.Contains(f.name, *only) {
+		if !wanted.MatchString(f.name) {
 			continue
 		}
 		fmt.Fprint(table, "\n", f.name, "\t")
