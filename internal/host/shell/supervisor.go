@@ -46,6 +46,7 @@ type supervisor struct {
 	restore  string   // the script that it holds
 	next     string   // the process group of the next command; "" if it has none of its own
 	group    string   // the process group that it watches
+	running  bool     // as far as it knows, a command runs in that group
 	lastUsed time.Time
 }
 
@@ -215,6 +216,7 @@ func (s *supervisor) ping(ctx context.Context) (busy bool, err error) {
 	if err := s.send(ctx, "_h_ping living"); err != nil {
 		return false, err
 	}
+	s.running = false
 	group, err := s.await(ctx, "pong")
 	return group != "", err
 }
@@ -231,6 +233,7 @@ func (s *supervisor) prepare(ctx context.Context, restore string) (busy bool, er
 	if err := s.send(ctx, line, "_h_ping"); err != nil {
 		return false, err
 	}
+	s.running = false
 	for pending := 2; pending > 0; {
 		r, err := s.receive(ctx)
 		switch {
@@ -280,7 +283,7 @@ func (s *supervisor) run(ctx context.Context, dir, command string, output io.Wri
 
 // watch returns the line that makes group the one to signal, also when Hermes is gone.
 func (s *supervisor) watch(group string) string {
-	if s.group = group; group == "" {
+	if s.group, s.running = group, true; group == "" {
 		return "_h_group=$$ _h_running=1"
 	}
 	return "_h_group=" + group + " _h_running=1"
@@ -327,9 +330,13 @@ func (s *supervisor) killFromOutside() {
 func (s *supervisor) release() {
 	close(s.quit)
 	s.process.Stdin().Close()
+	patience := stopGrace
+	if s.running { // it takes a second itself before it kills what outlived the hang-up
+		patience = 10 * stopGrace
+	}
 	select {
 	case <-s.exited:
-	case <-time.After(stopGrace):
+	case <-time.After(patience):
 		_ = s.process.Kill()
 	}
 }
