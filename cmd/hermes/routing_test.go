@@ -180,3 +180,32 @@ func TestPricesAndTheWindowComeFromTheReplyOrTheCatalogue(t *testing.T) {
 	contains(t, u.run("prompt-size").stdout, "system prompt", "tool terminal", "total")
 	equal(t, u.sql(`SELECT count(DISTINCT session_id) FROM go_session_state`), "2")
 }
+
+func keysSentTo(server *llmtest.Server) (keys string) {
+	for _, request := range server.Requests() {
+		keys += strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer")
+	}
+	return keys
+}
+
+func TestKeysOfEntriesWithNoAddressStayAtTheConfiguredServer(t *testing.T) {
+	u, lab := newUserOf(t, answerOK), otherServer(t, func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Status: 402} })
+	u.configure("providers: {lab: {base_url: '" + lab.URL + "'}}\nfallback_providers: [{model: b, api_key: spare-key-1}]\n" +
+		"auxiliary: {title_generation: {model: t, api_key: title-key-2}}")
+	u.run("--provider", "lab", "-m", "big", "-z", "go")
+	equal(t, keysSentTo(lab), "")
+	contains(t, keysSentTo(u.model), "spare-key-1", "title-key-2")
+}
+
+func TestAPoolStaysWithItsServer(t *testing.T) {
+	broke := func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Status: 402} }
+	u, other := newUserOf(t, broke), otherServer(t, broke)
+	u.write(filepath.Join(u.home, "auth.json"), `{"credential_pool":{"custom":[{"access_token":"main-key-1"}],"deepseek":[{"access_token":"vendor-key-2"}]}}`)
+	u.configure("fallback_providers: [{model: b, base_url: '" + other.URL + "'}]")
+	u.exits(1, "-z", "go")
+	equal(t, keysSentTo(u.model)+","+keysSentTo(other), " main-key-1,")
+
+	u.write(filepath.Join(u.home, "config.yaml"), "model: {default: m, provider: deepseek, api_key: relay-key-3, base_url: '"+other.URL+"'}\nfallback_providers: [{model: b}]")
+	u.exits(1, "-z", "go")
+	equal(t, keysSentTo(other), " relay-key-3 relay-key-3")
+}

@@ -52,24 +52,35 @@ func (p *Profile) mainModel(choice modelChoice) (*route.Chain, error) {
 	if legacy := p.Config.FallbackModel; legacy != (config.OtherModel{}) {
 		fallbacks = append(slices.Clip(fallbacks), legacy)
 	}
-	p.mainModels[choice] = p.chain(endpoint, fallbacks)
+	p.mainModels[choice] = p.chain(endpoint, p.mainServer(endpoint), fallbacks)
 	return p.mainModels[choice], nil
 }
 
 func (p *Profile) sideModel(side config.SideModel) (*route.Chain, error) {
-	endpoint, err := provider.ResolveSide(p.Config, p.model.Primary(), side)
+	endpoint, err := provider.ResolveSide(p.Config, p.mainServer(p.model.Primary()), side)
 	if err != nil {
 		return nil, err
 	}
-	return p.chain(endpoint, side.FallbackChain), nil
+	return p.chain(endpoint, endpoint, side.FallbackChain), nil
 }
 
-// chain returns the metered path to an endpoint. A fallback that is set up wrongly must not stop
-// a primary that works, so it is left out, with a notice.
-func (p *Profile) chain(primary llm.Endpoint, fallbacks []config.OtherModel) *route.Chain {
+// mainServer returns the endpoint that entries with no address of their own were written for.
+// A flag or /model may have chosen another server, which must not get their keys.
+func (p *Profile) mainServer(chosen llm.Endpoint) llm.Endpoint {
+	configured, _ := provider.Choose(p.Config, provider.Choice{}) // it has its address even if it lacks a model
+	if configured.BaseURL == "" || configured.BaseURL == chosen.BaseURL {
+		return chosen
+	}
+	configured.Effort = chosen.Effort
+	return configured
+}
+
+// chain returns the metered path to an endpoint; fallbacks with no address are at base. One that is
+// set up wrongly must not stop a primary that works, so it is left out, with a notice.
+func (p *Profile) chain(primary, base llm.Endpoint, fallbacks []config.OtherModel) *route.Chain {
 	endpoints := []llm.Endpoint{primary}
 	for _, fallback := range fallbacks {
-		endpoint, err := provider.ResolveOther(p.Config, primary, fallback)
+		endpoint, err := provider.ResolveOther(p.Config, base, fallback)
 		if err == nil && (endpoint.String() != primary.String() || endpoint.Key != primary.Key) {
 			endpoints = append(endpoints, endpoint)
 		} else if notice := fmt.Sprintf("the fallback %s is left out: %v", fallback.Model, p.agent.Masker.Error(err)); err != nil && !slices.Contains(p.modelNotices, notice) {

@@ -68,13 +68,14 @@ func ResolveOther(cfg *config.Config, main llm.Endpoint, other config.OtherModel
 	s, err := find(cfg, name, other.BaseURL)
 	if atMain {
 		s, err = find(cfg, main.Provider, main.BaseURL)
-		s.APIKey, s.keyName, s.APIMode = main.Key, main.KeyName, string(main.Mode)
+		s.APIKey, s.keyName, s.APIMode, s.ownKey = main.Key, main.KeyName, string(main.Mode), true
 		s.Proxy = cmp.Or(cfg.Model.Proxy, s.Proxy)
 	}
 	if err != nil {
 		return llm.Endpoint{}, err
 	}
-	if other.APIKey != "" || other.KeyEnv != "" {
+	hasKey := other.APIKey != "" || other.KeyEnv != ""
+	if hasKey {
 		s.APIKey, s.KeyEnv, s.keyName, s.ownKey = other.APIKey, other.KeyEnv, "its api_key", true
 	}
 	s.Model, s.APIMode = cmp.Or(other.Model, s.Model), cmp.Or(other.APIMode, s.APIMode)
@@ -83,6 +84,9 @@ func ResolveOther(cfg *config.Config, main llm.Endpoint, other config.OtherModel
 	}
 	endpoint, err := s.endpoint(cfg, "")
 	endpoint.ContextLength, endpoint.Effort = cmp.Or(other.ContextLength, endpoint.ContextLength), main.Effort
+	if atMain && !hasKey {
+		endpoint.Spares = main.Spares
+	}
 	return endpoint, err
 }
 
@@ -92,6 +96,9 @@ func (s source) pool(cfg *config.Config) (keys []llm.Key) {
 		return nil
 	}
 	for _, key := range cfg.Pool(s.Name) {
+		if s.Name == "custom" && key.BaseURL == "" && !sameOrigin(s.BaseURL, cfg.Model.BaseURL) {
+			continue // every server without a name is "custom", but the key was set for the main one
+		}
 		if key.BaseURL == "" || sameOrigin(key.BaseURL, cmp.Or(s.BaseURL, cfg.Var(s.builtin.urlVar), s.builtin.baseURL)) {
 			keys = append(keys, llm.Key{Value: key.Key, Name: "the key " + cmp.Or(key.Label, key.Source) + " in auth.json"})
 		}
