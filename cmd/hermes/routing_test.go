@@ -209,3 +209,12 @@ func TestAPoolStaysWithItsServer(t *testing.T) {
 	u.exits(1, "-z", "go")
 	equal(t, keysSentTo(other), " relay-key-3 relay-key-3")
 }
+
+func TestABudgetCountsRepliesThatBreakOff(t *testing.T) {
+	u := newUserOf(t, func(llmtest.Request) llmtest.Reply {
+		return llmtest.Reply{Raw: `data: {"choices":[{"delta":{"content":"` + strings.Repeat("word ", 4000) + `"}}]}` + "\n\n"}
+	})
+	u.configure("budgets: {session_tokens: 5000}")
+	contains(t, u.exits(1, "-z", "go").stderr, "budgets.session_tokens")
+	equal(t, len(u.model.Requests()), 1)
+}

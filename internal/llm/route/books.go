@@ -22,7 +22,7 @@ type Books struct {
 	Keep   func(key, listing string)
 }
 
-// Meter records an attempt that succeeded or reported usage. Its error ends the call.
+// Meter records an attempt that succeeded, reported usage or began its reply. Its error ends the call.
 type Meter func(usage.Call) error
 
 type accountKey struct{}
@@ -51,7 +51,7 @@ func (r *Router) admit(ctx context.Context, call Call) error {
 
 // record prices an attempt and hands it to the meter.
 func (r *Router) record(ctx context.Context, call Call, draft *llm.Draft, requestBytes int, succeeded bool) error {
-	if r.meter == nil || !succeeded && draft.Usage == (turn.Usage{}) {
+	if r.meter == nil || !succeeded && draft.Usage == (turn.Usage{}) && draft.Size() == 0 {
 		return nil
 	}
 	entry := usage.Call{
