@@ -71,6 +71,9 @@ func (r *run) size() (best, estimate int) {
 	return estimate, estimate
 }
 
+// counted is the provider's count where it runs above the estimate, as far as that is credible.
+func counted(size, estimate int) int { return min(max(size, estimate), 3*estimate) }
+
 // fit compresses the transcript if it has reached the threshold. A failure loses nothing, so the
 // turn goes on, and tries again only if the provider refuses the request.
 func (r *run) fit(ctx context.Context) {
@@ -92,25 +95,35 @@ func (r *run) fit(ctx context.Context) {
 func (r *run) refit(ctx context.Context) error {
 	size, _ := r.size()
 	// The error need not name the window, but it is smaller than the request.
-	return r.compress(ctx, r.job(min(r.Model.ContextWindow(ctx, size), size*9/10)))
+	window := min(r.Model.ContextWindow(ctx, size), size*9/10)
+	err := r.compress(ctx, r.job(window))
+	if last := r.shown[len(r.shown)-1]; errors.Is(err, compress.ErrNothing) && last.From == turn.User {
+		if tokens := compress.MessageTokens(last); tokens > window/2 {
+			return fmt.Errorf("your message alone is about %d tokens; /undo it, then send less or name a file to read", tokens)
+		}
+	}
+	return err
 }
 
 func (r *run) job(window int) compress.Job {
 	size, estimate := r.size()
 	return compress.Job{
 		Compression: r.Compression, Session: r.ID, View: r.view, Messages: r.messages, Fixed: r.fixedTokens(),
-		Window:     window * estimate / min(max(size, estimate), 3*estimate), // where the estimate runs low, so much less fits
+		Window:     window * estimate / counted(size, estimate), // where the estimate runs low, so much less fits
 		Summariser: cmp.Or(r.Summariser, r.Model),
 	}
 }
 
 func (r *run) compress(ctx context.Context, job compress.Job) error {
-	_, before := r.size()
+	size, estimate := r.size()
 	view, err := job.Run(ctx)
 	if err != nil {
 		return err
 	}
 	view.Summary = r.Masker.Mask(view.Summary)
+	// Later requests are compared with it in the provider's count.
+	before := counted(size, estimate)
+	view.Tokens = view.Tokens * before / estimate
 	if err := r.Sessions.SetView(r.ID, view); err != nil {
 		return err
 	}

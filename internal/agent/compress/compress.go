@@ -18,6 +18,7 @@ const (
 	maxAfter    = 0.7  // protect_last_n gives way above this
 	minHeadroom = 0.15 // between one compression and the next
 	maxTrigger  = 0.85
+	minFreed    = 0.05 // by a summary, while the window has room
 )
 
 const minClip = 400 // bytes
@@ -62,13 +63,15 @@ func (job Job) Run(ctx context.Context) (session.View, error) {
 	view.Made, view.Clip = job.Messages[len(job.Messages)-1].ID, 0
 	if view.Summary == "" {
 		view.Head = job.head()
+	} else {
+		view.Pinned = job.turnStart() // the summary already holds what an earlier turn pinned
 	}
 	budget := min(job.share(0.05), 12_000)
 	body := job.Messages[after(job.Messages, max(view.Head, view.Through)):]
 	middle := body[:job.tailStart(body, view.Head, budget)]
 	if len(middle) > 0 {
 		view.Shrunk = max(view.Shrunk, middle[len(middle)-1].ID)
-		if job.Asked || job.size(view) > job.share(job.Threshold*0.6) {
+		if job.Asked || job.worthSummarising(view, middle) {
 			var err error
 			if view.Summary, err = job.summarise(ctx, view.Summary, middle, budget); err != nil {
 				return job.View, err
@@ -84,6 +87,14 @@ func (job Job) Run(ctx context.Context) (session.View, error) {
 		return job.View, ErrNothing
 	}
 	return view, nil
+}
+
+// worthSummarising weighs what a summary of middle would free against the call that it costs.
+func (job Job) worthSummarising(view session.View, middle []turn.Message) bool {
+	size := job.size(view)
+	view.Through, view.Pinned = middle[len(middle)-1].ID, job.turnStart()
+	freed := size - job.size(view)
+	return size > job.share(job.Threshold*0.6) && freed > job.share(minFreed) || size > job.share(maxTrigger) && freed > 0
 }
 
 // after returns the index of the first message that is newer than id.

@@ -45,6 +45,7 @@ func (job Job) summarise(ctx context.Context, notes string, messages []turn.Mess
 		reply, err := job.Summariser.Complete(ctx, route.Call{Session: job.Session, Task: "compression", Request: llm.Request{
 			System:   system,
 			Messages: []turn.Message{{From: turn.User, Text: "<notes>\n" + notes + "\n</notes>\n\n<transcript>\n" + piece + "</transcript>"}},
+			NoCalls:  true, // so that a reply with no text is a failure
 		}})
 		if Overflowed(err) {
 			window = min(job.Summariser.ContextWindow(ctx, 0), (Tokens(system)+Tokens(notes)+Tokens(piece))*9/10)

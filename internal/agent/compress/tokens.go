@@ -23,7 +23,7 @@ func Tokens(text string) int {
 func MessageTokens(messages ...turn.Message) (total int) {
 	for _, m := range messages {
 		total += messageTokens + Tokens(m.Text) + imageTokens*len(m.Images)
-		if m.Reasoning.Echo || m.Reasoning.Details != nil {
+		if m.Reasoning.Echo || m.Reasoning.Details != nil || m.Reasoning.Items != nil {
 			total += Tokens(m.Reasoning.Text)
 		}
 		for _, call := range m.Calls {
