@@ -218,3 +218,17 @@ func TestABudgetCountsRepliesThatBreakOff(t *testing.T) {
 	contains(t, u.exits(1, "-z", "go").stderr, "budgets.session_tokens")
 	equal(t, len(u.model.Requests()), 1)
 }
+
+func TestAFallbackWithASmallerWindowGetsWhatFits(t *testing.T) {
+	small := otherServer(t, forgetful(8192, 8192))
+	u := newUser(t, say("1"), say("2"), say("3"), llmtest.Reply{Status: 503})
+	u.configure("  context_length: 200000\nagent: {api_max_retries: 0}\nfallback_providers: [{model: s, context_length: 8192, base_url: '" + small.URL + "'}]")
+	long := strings.Repeat(" and so on", 1500)
+	u.typed("fact2 is kept"+long, "b"+long, "c"+long)
+	u.run("-c", "-z", "the latest words")
+	requests := small.Requests()
+	for _, request := range requests {
+		equal(t, served(request) <= 8192, true)
+	}
+	contains(t, string(requests[len(requests)-1].Body), "fact2 is kept", "the latest words")
+}

@@ -87,11 +87,15 @@ func (r *run) commit(message turn.Message) error {
 func (r *run) ask(ctx context.Context, noCalls bool) (reply llm.Reply, err error) {
 	r.fit(ctx)
 	for attempt := 1; ; attempt++ {
-		reply, err = r.Model.Complete(ctx, route.Call{
+		call := route.Call{
 			Request: llm.Request{System: r.system, Messages: r.shown, Tools: r.specs, NoCalls: noCalls},
 			Session: r.ID,
 			Emit:    r.emit,
-		})
+		}
+		if r.Compression.Enabled {
+			call.Tokens, _ = r.size()
+		}
+		reply, err = r.Model.Complete(ctx, call)
 		r.usage.Add(reply.Usage)
 		if !compress.Overflowed(err) || !r.Compression.Enabled || attempt == maxOverflows {
 			return reply, err

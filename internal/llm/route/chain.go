@@ -133,6 +133,12 @@ func (c *Chain) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 		}
 		call.emit(turn.EventRetry, string(failure.Class))
 		call.emit(turn.EventNotice, failure.Summary()+"; "+change)
+		// Some servers drop what does not fit, and say nothing.
+		next := queue[0]
+		if window := next.knownWindow(); window > 0 && call.Tokens > window && !m.sameModel(next) {
+			words := fmt.Sprintf("the request has about %d tokens, and the window %d", call.Tokens, window)
+			return reply, &llm.Error{Class: llm.Overflow, Endpoint: next.endpoint.String(), Words: words}
+		}
 	}
 }
 

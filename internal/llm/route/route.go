@@ -26,6 +26,8 @@ type Call struct {
 	Session string
 	Task    string    // the side task; blank for the main loop
 	Emit    turn.Emit // may be nil
+	// Tokens is the request's size, from a caller that can shrink it for a fallback with less room.
+	Tokens int
 
 	hasSpareKey bool
 }

@@ -89,12 +89,15 @@ const (
 // ContextWindow returns the model's window in tokens, for a caller with a prompt of about
 // promptTokens: the least of what the config and the server have said, or else a usual size.
 func (r *Router) ContextWindow(ctx context.Context, promptTokens int) int {
+	tokens := r.knownWindow()
+	if tokens == 0 && promptTokens >= smallPrompt {
+		tokens = r.listing(ctx).Window
+	}
+	return cmp.Or(tokens, assumedWindow)
+}
+
+// knownWindow is the window as far as it is known without asking, or 0.
+func (r *Router) knownWindow() int {
 	configured, learnt := r.endpoint.ContextLength, r.Window()
-	if configured > 0 && learnt > 0 {
-		return min(configured, learnt)
-	}
-	if configured == 0 && learnt == 0 && promptTokens >= smallPrompt {
-		learnt = r.listing(ctx).Window
-	}
-	return cmp.Or(configured, learnt, assumedWindow)
+	return cmp.Or(min(configured, learnt), configured, learnt)
 }
