@@ -24,6 +24,8 @@ func figures(histories ...*history) []figure {
 		{"200-line read_file round, sandboxed", "ms", sandboxed(readRound)},
 		{"echo round, SSH", "ms", overSSH(echoRound)},
 		{"200-line read_file round, SSH", "ms", overSSH(readRound)},
+		{"echo round, Docker", "ms", inDocker(echoRound)},
+		{"200-line read_file round, Docker", "ms", inDocker(readRound)},
 		{"round with a checkpoint of 5,000 files", "ms", checkpointRound},
 		{"first request", "bytes", firstRequest},
 		{"judging a command", "µs", judging},

@@ -38,6 +38,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
+	if err := engine.Stop(); err != nil {
+		panic(err)
+	}
 }
 
 func build(dir string) error {
@@ -65,6 +68,7 @@ func TestScripts(t *testing.T) {
 type user struct {
 	t         *testing.T
 	home, dir string // home is the Hermes home
+	program   string
 	env       []string
 	model     *llmtest.Server
 }
@@ -76,7 +80,7 @@ func newUser(t *testing.T, replies ...llmtest.Reply) *user {
 func newUserOf(t *testing.T, answer func(llmtest.Request) llmtest.Reply) *user {
 	t.Parallel()
 	root := t.TempDir()
-	u := &user{t: t, home: filepath.Join(root, ".hermes"), dir: filepath.Join(root, "work"), model: llmtest.NewServer(answer)}
+	u := &user{t: t, program: binary, home: filepath.Join(root, ".hermes"), dir: filepath.Join(root, "work"), model: llmtest.NewServer(answer)}
 	u.env = []string{"HOME=" + root, "PATH=" + os.Getenv("PATH"), noExitDelay}
 	u.write(".keep", "")
 	u.configure("")
@@ -117,9 +121,10 @@ func (u *user) read(name string) string {
 }
 
 func (u *user) command(args ...string) *exec.Cmd {
+	u.model.Requests() // its lock shows the race detector that what the test has set up comes before the model's answers
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	u.t.Cleanup(cancel)
-	command := exec.CommandContext(ctx, binary, args...)
+	command := exec.CommandContext(ctx, u.program, args...)
 	command.Dir, command.Env = u.dir, u.env
 	return command
 }

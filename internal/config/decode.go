@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,7 +46,7 @@ func (l *loader) decode(path []string, n *node, v reflect.Value, tag reflect.Str
 		}
 		if key := path[len(path)-1]; key == "key_env" {
 			l.credentials = append(l.credentials, l.Var(text))
-		} else if namesCredential(key) {
+		} else if namesCredential(key) && !slices.Contains(path, "docker_env") { // those are the container's
 			l.credentials = append(l.credentials, text)
 		}
 		if expand && n.from == "" && strings.Contains(text, "${") && strings.Contains(n.text, "${") {

@@ -184,6 +184,19 @@ func (c *Config) UsesCredential(name, value string) bool {
 	return namesCredential(name) && (hasPrefixIn(platformPrefixes, name) || hasPrefixIn(servicePrefixes, name))
 }
 
+// CopiesCredential reports whether a value meant for a variable is one that this profile signs in
+// with, under that name or another.
+func (c *Config) CopiesCredential(name, value string) bool {
+	for _, env := range []Env{c.Dotenv, c.Inherited, c.fileVars} {
+		for holder, held := range env {
+			if held == value && (holder == name || len(value) >= minSecretLength) && c.UsesCredential(holder, held) {
+				return true
+			}
+		}
+	}
+	return c.UsesCredential("", value)
+}
+
 // ChildEnv is the environment of a plain local shell: what the process inherited, less the
 // names that look secret, plus terminal.env_passthrough and HERMES_HOME.
 func (c *Config) ChildEnv() []string {

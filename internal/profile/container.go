@@ -55,7 +55,7 @@ func forwarded(cfg *config.Config, settings config.Host) config.Env {
 			env[name] = value
 		}
 	}
-	maps.DeleteFunc(env, cfg.UsesCredential)
+	maps.DeleteFunc(env, cfg.CopiesCredential)
 	return env
 }
 

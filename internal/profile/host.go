@@ -56,17 +56,24 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 	if cfg.Agent.Workdir != "" {
 		workdir = from(launchDir, cfg.Agent.Workdir)
 	}
-	var keep []string
+	var keep, homes []string
 	if box, ok := b.Host.(*container.Host); ok {
 		if place.Notices, err = box.Notices(ctx); err != nil {
 			return Place{}, err
 		}
 		place.Notices, keep = append(place.Notices, withheld(cfg, b.settings)...), slices.Sorted(maps.Keys(forwarded(cfg, b.settings)))
+		for _, home := range slices.Compact([]string{cfg.Home.Dir, cfg.Home.Root}) {
+			inside, err := box.Inside(ctx, home)
+			if err != nil {
+				return Place{}, err
+			}
+			homes = append(homes, inside...)
+		}
 		workdir = box.Workdir()
 		place.Dir = from(launchDir, respell(b.settings.Cwd, cfg.Agent.Workdir, workdir))
 	}
 	limits := pathLimits(cfg, place.Dir, workdir)
-	limits.KeepEnv = slices.Concat(limits.KeepEnv, keep)
+	limits.KeepEnv, limits.Homes = slices.Concat(limits.KeepEnv, keep), append(limits.Homes, homes...)
 	if !limits.Terminal.Limited() && len(limits.Writes) == 0 {
 		return place, nil
 	}

@@ -12,6 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -55,6 +57,7 @@ type connection struct {
 	warden    *warden
 	facts     host.Facts
 	cache     string
+	mounts    []mount
 	notices   []string
 	noProgram error
 }
@@ -121,6 +124,27 @@ func (h *Host) Workdir() string {
 		return ""
 	}
 	return h.abs(h.options.Workdir)
+}
+
+// Inside returns the places where mounts show a folder of this machine.
+func (h *Host) Inside(ctx context.Context, dir string) (places []string, _ error) {
+	c, err := h.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return nil, err
+	}
+	for _, m := range c.mounts {
+		source, err := filepath.EvalSymlinks(m.Source)
+		if err != nil { // it is on the engine's own machine, or no folder at all
+			continue
+		}
+		if rest, err := filepath.Rel(source, dir); err == nil && filepath.IsLocal(rest) {
+			places = append(places, path.Join(m.Destination, rest))
+		}
+	}
+	return places, nil
 }
 
 // Folders implements host.Remote.

@@ -209,6 +209,8 @@ func TestErrorsNameTheRemedy(t *testing.T) {
 			o.EngineEnv = append(o.EngineEnv[1:], "DOCKER_HOST=unix://"+o.LaunchDir+"/none")
 		},
 		"to mount is missing":            func(o *container.Options) { o.Settings.DockerVolumes = []string{"./none:/data"} },
+		"source path does not exist":     func(o *container.Options) { o.Settings.DockerExtraArgs = []string{"-v", o.LaunchDir + "/none:/data"} },
+		"create it":                      func(o *container.Options) { o.Settings.DockerExtraArgs = []string{"--volume=./none:/data:z"} },
 		"change agent.workdir":           func(o *container.Options) { o.Workdir = "~/none" },
 		"SOURCE:/TARGET":                 func(o *container.Options) { o.Settings.DockerVolumes = []string{"/data"} },
 		"did not apply container_memory": func(o *container.Options) { o.Settings.DockerExtraArgs = []string{"--memory=0"} },

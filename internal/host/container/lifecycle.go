@@ -99,7 +99,7 @@ func (h *Host) bringUp(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{id: r.ID, noProgram: s.noProgram}
+	c := &connection{id: r.ID, mounts: r.Mounts, noProgram: s.noProgram}
 	if c.notices, err = h.checkLimits(r); err != nil {
 		return nil, err
 	}

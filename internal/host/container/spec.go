@@ -100,7 +100,8 @@ func (h *Host) spec(owner string, from image) (spec, error) {
 			args = append(args, "--userns", "keep-id")
 		}
 	}
-	mounts, err := h.mounts(s.sandboxDir, from)
+	volumes, extra := splitVolumes(settings.DockerExtraArgs)
+	mounts, err := h.mounts(slices.Concat(settings.DockerVolumes, volumes), s.sandboxDir, from)
 	if err != nil {
 		return s, err
 	}
@@ -108,16 +109,37 @@ func (h *Host) spec(owner string, from image) (spec, error) {
 	if version, s.noProgram = programVersion(o.Program, from); s.noProgram == nil {
 		mounts = append(mounts, bind(o.Program, programPath, "readonly")...)
 	}
-	extra := slices.DeleteFunc(slices.Clone(settings.DockerExtraArgs), func(arg string) bool { return arg == "--no-new-privileges" })
+	extra = slices.DeleteFunc(extra, func(arg string) bool { return arg == "--no-new-privileges" })
 	s.args = slices.Concat(args, mounts, extra, []string{"--entrypoint", "/bin/sh", from.ID, "-c", idleScript})
 	s.name = namePrefix(o.Name) + digest(slices.Concat(s.args, s.quota, []string{version, fmt.Sprint(h.throwAway())})...)
 	return s, nil
 }
 
+// splitVolumes takes each -v SOURCE:TARGET out of args, since the engine would create a missing source.
+func splitVolumes(args []string) (volumes, rest []string) {
+	for i := 0; i < len(args); i++ {
+		value, last := "", i
+		switch arg := args[i]; {
+		case (arg == "-v" || arg == "--volume") && i+1 < len(args):
+			value, last = args[i+1], i+1
+		case strings.HasPrefix(arg, "--volume="):
+			value = strings.TrimPrefix(arg, "--volume=")
+		case strings.HasPrefix(arg, "-v"):
+			value = strings.TrimPrefix(arg[2:], "=")
+		}
+		if strings.Contains(value, ":") {
+			volumes, i = append(volumes, value), last
+		} else {
+			rest = append(rest, args[i])
+		}
+	}
+	return volumes, rest
+}
+
 func namePrefix(hostName string) string { return "hermes-" + task(hostName) + "-" }
 
 // mounts gives the user's mounts, and ours wherever those leave room.
-func (h *Host) mounts(sandboxDir string, from image) (args []string, _ error) {
+func (h *Host) mounts(volumes []string, sandboxDir string, from image) (args []string, _ error) {
 	settings := h.options.Settings
 	var taken []string
 	free := func(target string) bool {
@@ -125,10 +147,10 @@ func (h *Host) mounts(sandboxDir string, from image) (args []string, _ error) {
 		defer func() { taken = append(taken, target) }()
 		return !slices.Contains(taken, target)
 	}
-	for _, volume := range settings.DockerVolumes {
+	for _, volume := range volumes {
 		parts := strings.Split(strings.TrimSpace(volume), ":")
 		if len(parts) < 2 || len(parts) > 3 || parts[0] == "" || !path.IsAbs(parts[1]) || !free(parts[1]) {
-			return nil, fmt.Errorf("docker_volumes has %q; write SOURCE:/TARGET or SOURCE:/TARGET:ro, and each target once", volume)
+			return nil, fmt.Errorf("docker_volumes or docker_extra_args has the volume %q; write SOURCE:/TARGET or SOURCE:/TARGET:ro, and each target once", volume)
 		}
 		flags, err := h.volume(parts[0], parts[1], strings.Join(parts[2:], ""))
 		if err != nil {
