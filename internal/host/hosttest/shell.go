@@ -83,7 +83,13 @@ func testSurvival(f *fixture) {
 		if _, result := f.run("echo ran >>count; " + command); errors.Is(result.Stopped, shell.ErrTimeout) {
 			f.Errorf("%q hung", command)
 		}
-		got, _ := f.run(`echo $KEPT "$PWD" $(cat count 2>/dev/null); rm -f count`)
+		const check = `echo $KEPT "$PWD" $(cat count 2>/dev/null); rm -f count`
+		got, _ := f.run(check)
+		// A server may take a moment to notice that the session's first process is dead. A command
+		// sent meanwhile fails, and the one after it gets a new shell.
+		if command == "kill -9 $$" && got == "" {
+			got, _ = f.run(check)
+		}
 		if want := "yes " + f.dir + "/kept"; strings.TrimSuffix(got, " ran") != want {
 			f.Errorf("after %q: got %q, want %q and at most one run", command, got, want)
 		}

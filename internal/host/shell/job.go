@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hermes/internal/host"
@@ -23,8 +24,10 @@ const (
 	jobLogSize = 200_000
 	jobKept    = 30 * time.Minute // after it ends
 
-	// drainGrace bounds the wait for the end of output that a leftover process holds open.
-	drainGrace = 100 * time.Millisecond
+	// drainGrace of silence ends the wait for output that a leftover process holds open, and
+	// maxDrainWaits of them end it for one that never stops printing.
+	drainGrace    = 300 * time.Millisecond
+	maxDrainWaits = 10
 	// scriptPiece stays under Linux's 128 KiB for one environment variable.
 	scriptPiece = 100_000
 )
@@ -45,6 +48,8 @@ type Job struct {
 	ended time.Time
 	code  int
 	err   error
+
+	writes atomic.Int64 // how often output has arrived
 
 	mu     sync.Mutex
 	output io.Writer // if set, gets the output in place of log
@@ -222,9 +227,14 @@ func (j *Job) collect(stdout io.Reader) {
 	}()
 	j.code, j.err = j.process.Wait()
 	j.ended = time.Now()
-	select {
-	case <-drained:
-	case <-time.After(drainGrace):
+	// On a slow link, output is still on its way when the exit code is here.
+	for seen, waits := int64(-1), 0; seen != j.writes.Load() && waits < maxDrainWaits; waits++ {
+		seen = j.writes.Load()
+		select {
+		case <-drained:
+			waits = maxDrainWaits
+		case <-time.After(drainGrace):
+		}
 	}
 	close(j.done)
 	<-drained
@@ -234,6 +244,7 @@ func (j *Job) collect(stdout io.Reader) {
 type jobLog struct{ *Job }
 
 func (j jobLog) Write(data []byte) (int, error) {
+	j.writes.Add(1)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.output != nil {

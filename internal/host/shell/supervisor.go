@@ -173,8 +173,17 @@ func (s *supervisor) setSink(sink io.Writer) {
 // of a broken UTF-8 character.
 func (s *supervisor) send(ctx context.Context, lines ...string) error {
 	text := strings.Join(lines, "    \n") + "    \n"
-	// Only closing ends a write to a shell that has stopped reading.
-	defer context.AfterFunc(ctx, func() { s.process.Stdin().Close() })()
+	// Only closing ends a write to a shell that has stopped reading. One that has just got through
+	// must not be taken for that: the shell would hang up on a command that is owed a TERM.
+	written := make(chan struct{})
+	defer close(written)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-written:
+		case <-time.After(stopGrace):
+			s.process.Stdin().Close()
+		}
+	})()
 	_, err := io.WriteString(s.process.Stdin(), text)
 	return err
 }
