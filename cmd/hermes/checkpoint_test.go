@@ -205,3 +205,33 @@ func TestCheckpointsSaySoWithoutGit(t *testing.T) {
 	equal(t, u.read("a"), "new")
 	contains(t, without("doctor"), "nothing is saved: git is not installed")
 }
+
+func TestAScriptOnANamedHostIsRolledBackThere(t *testing.T) {
+	db1 := sshtest.New(t)
+	u := newScripter(t, call("execute_code", `{"host":"db1","code":"from hermes_tools import *\nopen('a','w').write('new')\nwrite_file('b','new')"}`))
+	u.write("a", "local")
+	u.write(db1.Home+"/app/a", "old")
+	u.configure(fmt.Sprintf("checkpoints: {enabled: true}\nterminal: {hosts: {db1: {%s, cwd: ~/app}}}", sshHost(db1, db1.Port, db1.User)))
+	all := func() string {
+		return u.read("a") + u.read("b") + "," + u.read(db1.Home+"/app/a") + u.read(db1.Home+"/app/b")
+	}
+	u.run("--yolo", "-z", "go")
+	equal(t, all(), "local,newnew")
+	contains(t, u.run("-c", "-z", "/rollback").stdout, "db1")
+	u.run("-c", "-z", "/rollback 1")
+	equal(t, all(), "local,old")
+}
+
+func TestCheckpointRetention(t *testing.T) {
+	u := obeying(t, "checkpoints: {enabled: true}")
+	u.write("a", "old")
+	u.run("-z", "write a")
+	u.run("checkpoints", "prune")
+	contains(t, u.run("checkpoints").stdout, u.dir, "before changing a")
+	u.outside(`sed -i -E 's/("last_touch": ?)[0-9.e+]+/\11000000000/' ../.hermes/checkpoints/store/projects/*.json`)
+	u.run("checkpoints", "prune", "--retention-days", "0")
+	contains(t, u.run("checkpoints").stdout, "before changing a")
+	u.run("checkpoints", "prune")
+	lacks(t, u.run("checkpoints").stdout, "before changing a")
+	equal(t, u.outside("find ../.hermes/checkpoints/store/objects -type f"), "")
+}

@@ -132,3 +132,15 @@ open("f")`))
 	u.run("--yolo", "-z", "go")
 	contains(t, u.results()[0], "script's terminal's 1", "PermissionError", "tools.code_execution.allowed_paths")
 }
+
+func TestAnUnansweredApprovalEndsTheScriptAndTheTurn(t *testing.T) {
+	u := newScripter(t, python("from hermes_tools import *\nterminal('rm -r a')\nopen('after', 'w').write('x')"))
+	u.scratch("a")
+	u.configure("approvals: {timeout: 2}")
+	term := u.attend("-z", "go")
+	term.answer(approvalPrompt, "o")
+	equal(t, term.wait() != 0, true)
+	contains(t, term.screen, "nobody answered")
+	equal(t, u.read("a/file")+u.read("after"), "kept")
+	equal(t, len(u.model.Requests()), 1)
+}

@@ -90,3 +90,25 @@ func TestARelaysLimitOnBytesCompresses(t *testing.T) {
 	}
 	contains(t, string(u.lastRequest().Body), "fact0 is kept", "fact10 is kept")
 }
+
+func TestAKillDuringCompressionLosesNothing(t *testing.T) {
+	var hung atomic.Bool
+	model, asked := forgetful(1e6, 1e6), make(chan struct{})
+	u := newUserOf(t, func(request llmtest.Request) llmtest.Reply {
+		if isSummaryRequest(request) && !hung.Swap(true) {
+			close(asked)
+			return llmtest.Reply{Hang: true}
+		}
+		return model(request)
+	})
+	u.configure("  context_length: 8000\ncompression: {protect_last_n: 2, protect_first_n: 0}")
+	long := strings.Repeat(" and so on", 700)
+	u.run("-z", "fact2 is kept"+long)
+	command := u.command("-c", "-z", "fact4 is kept"+long+long)
+	wait := u.start(command)
+	<-asked
+	equal(t, command.Process.Kill(), nil)
+	wait()
+	u.run("-c", "-z", "third")
+	contains(t, string(u.lastRequest().Body), "[CONTEXT COMPACTION", "fact2 is kept", "fact4 is kept")
+}
