@@ -40,11 +40,14 @@ type Reader struct {
 // injected text, even in a part that would be cut, gives one line that says so.
 func (r Reader) Text(file string) string {
 	data, err := host.ReadFile(r.FS, file, maxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	}
 	if err != nil {
-		if _, statErr := r.FS.Stat(file); !errors.Is(err, fs.ErrNotExist) && statErr == nil {
+		if _, statErr := r.FS.Stat(file); statErr == nil { // else it may not be there at all, as outside the path limits
 			r.Notice(fmt.Sprintf("%s was left out of the prompt: %v", file, err))
 		}
 		return ""
