@@ -186,3 +186,22 @@ func TestASkillsScriptRunsOverSSHAndInTheSandbox(t *testing.T) {
 		})
 	}
 }
+
+func TestSkillsAsOtherProgramsAndPeopleLeaveThem(t *testing.T) {
+	u := newUser(t, call("skill_view", `{"name":"long"}`), manage("action", "patch", "name", "lower", "old_string", "old", "new_string", "new"),
+		manage("action", "patch", "name", "lower", "file_path", "scripts/gbk.sh", "old_string", "old", "new_string", "new"), say("Ok."))
+	u.skill("long", skillText("long", "Many steps", "", strings.Repeat("One more step.\n", 7000)))
+	u.skill("scripts/rotate", skillText("rotate", "In a category called scripts", "", "x"))
+	u.skill("pasted", "---\nname:\u00a0pasted\ndescription:\u00a0From a web page\n---\nx")
+	const gbk = "echo old \xb1\xb8\xb7\xdd\n"
+	u.write("../.hermes/skills/lower/skill.md", skillText("lower", "In lower case", "", "The old way."))
+	u.write("../.hermes/skills/lower/scripts/gbk.sh", gbk)
+	u.write("../.hermes/skills/.usage.json", "null")
+	lacks(t, u.run("-z", "hi").stderr, "left out")
+	contains(t, u.lastRequest().System, "- long: Many", "- rotate: In a", "- pasted: From a", "- lower: In")
+	contains(t, u.results()[0], "One more step.")
+	contains(t, u.read("../.hermes/skills/lower/skill.md"), "The new way.")
+	contains(t, u.results()[2], "not UTF-8")
+	equal(t, u.read("../.hermes/skills/lower/scripts/gbk.sh"), gbk)
+	u.run("skills", "audit")
+}

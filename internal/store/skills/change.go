@@ -27,12 +27,20 @@ func (s Skill) Read() (Contents, error) {
 		if err != nil {
 			return nil, err
 		}
-		if info, statErr := fs.Stat(s.Files, name); statErr == nil && info.Size() > MaxFileBytes {
+		if info, statErr := fs.Stat(s.Files, s.stored(name)); statErr == nil && info.Size() > MaxFileBytes {
 			return nil, fmt.Errorf("%s is over the limit of %d bytes", name, MaxFileBytes)
 		}
-		contents[name], err = fs.ReadFile(s.Files, name)
+		contents[name], err = fs.ReadFile(s.Files, s.stored(name))
 	}
 	return contents, err
+}
+
+// stored returns the name under which the skill's folder has a file.
+func (s Skill) stored(file string) string {
+	if file == Main {
+		return s.main
+	}
+	return file
 }
 
 // check refuses a file that may not be part of the skill called name.
@@ -42,6 +50,9 @@ func check(name, file string, data []byte) error {
 	}
 	text := Decode(data)
 	if file == Main {
+		if utf8.RuneCountInString(text) > MaxMainChars {
+			return fmt.Errorf("%s has over %d characters; move the details to files in references/", Main, MaxMainChars)
+		}
 		front, body, err := Parse(text)
 		if err != nil {
 			return err
@@ -138,7 +149,7 @@ func (l Library) Change(name, file string, edit func(old string, exists bool) (*
 		return err
 	}
 	defer unlock()
-	old, err := ReadText(skill.Files, file)
+	old, err := ReadText(skill.Files, skill.stored(file))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -147,7 +158,7 @@ func (l Library) Change(name, file string, edit func(old string, exists bool) (*
 	case err != nil:
 	case text != nil:
 		if err = check(skill.Name, file, []byte(*text)); err == nil {
-			err = write(skill.Dir, file, []byte(*text))
+			err = write(skill.Dir, skill.stored(file), []byte(*text))
 		}
 	case file == Main:
 		err = errors.New("a skill cannot do without " + Main)

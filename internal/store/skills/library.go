@@ -56,11 +56,12 @@ func Discover(dir string, origin Origin) []Skill { return walk(os.DirFS(dir), ".
 
 func walk(files fs.FS, dir, root string, origin Origin) (found []Skill) {
 	entries, _ := fs.ReadDir(files, dir) // what is no folder holds no skills
-	if i := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), Main) }); i >= 0 {
+	i := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), Main) })
+	if i >= 0 {
 		found = append(found, load(files, dir, entries[i].Name(), root, origin))
 	}
 	for _, entry := range entries {
-		isPart := len(found) > 0 && slices.Contains(folders(), entry.Name())
+		isPart := i >= 0 && slices.Contains(folders(), entry.Name())
 		if !entry.Type().IsRegular() && !skipped(entry.Name()) && !isPart && strings.Count(dir, "/") < maxDepth {
 			found = append(found, walk(files, path.Join(dir, entry.Name()), root, origin)...)
 		}
@@ -71,7 +72,7 @@ func walk(files fs.FS, dir, root string, origin Origin) (found []Skill) {
 func folders() []string { return []string{"references", "templates", "scripts", "assets"} }
 
 func load(files fs.FS, dir, main, root string, origin Origin) Skill {
-	skill := Skill{Origin: origin, Category: strings.TrimPrefix(path.Dir(dir), ".")}
+	skill := Skill{Origin: origin, main: main, Category: strings.TrimPrefix(path.Dir(dir), ".")}
 	if skill.Files, _ = fs.Sub(files, dir); origin != Bundled {
 		skill.Dir = filepath.Join(root, dir)
 		skill.Files = confined(skill.Dir)

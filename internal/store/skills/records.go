@@ -73,6 +73,9 @@ func (l Library) Note(name string, change func(*Record)) error {
 	if err := convert(record, &fields); err != nil {
 		return err
 	}
+	if all == nil { // the file holds null
+		all = map[string]map[string]json.RawMessage{}
+	}
 	all[name] = fields
 	data, err := json.MarshalIndent(all, "", "  ")
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -22,7 +21,7 @@ const Main = "SKILL.md"
 
 // Limits on a skill.
 const (
-	MaxMainChars = 100_000
+	MaxMainChars = 100_000 // when it is written or installed; the Python Hermes ships longer ones
 	MaxFileBytes = 1 << 20
 	MaxFiles     = 500
 )
@@ -42,6 +41,7 @@ type Skill struct {
 	Category string
 	Origin   Origin
 	Dir      string // blank for a bundled one
+	main     string // Main, in the case that its folder has it
 	Files    fs.FS
 	Body     string
 	Broken   error // why it cannot be used
@@ -94,10 +94,7 @@ func (f Front) RequiredVariables() []string {
 
 // Parse reads a SKILL.md. One with no front matter is all body.
 func Parse(text string) (front Front, body string, err error) {
-	if utf8.RuneCountInString(text) > MaxMainChars {
-		return front, "", fmt.Errorf("%s has over %d characters; move the details to files in references/", Main, MaxMainChars)
-	}
-	text = strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
+	text = strings.TrimSpace(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"))
 	first, rest, _ := strings.Cut(text, "\n")
 	if strings.TrimSpace(first) != "---" {
 		return front, text, nil
@@ -110,7 +107,7 @@ func Parse(text string) (front Front, body string, err error) {
 		}
 		// A member of another type is left blank, as other programs keep their own there.
 		var mismatch *yaml.LoadErrors
-		if err := yaml.Unmarshal([]byte("\n"+rest[:end]), &front); err != nil && (!errors.As(err, &mismatch) || front.Description == "") {
+		if err := yaml.Unmarshal([]byte("\n"+strings.ReplaceAll(rest[:end], "\u00a0", " ")), &front); err != nil && (!errors.As(err, &mismatch) || front.Description == "") {
 			return Front{}, "", fmt.Errorf("the front matter of %s is not valid (a value with a colon needs quotes): %w", Main, err)
 		}
 		front.Name, front.Description = strings.TrimSpace(front.Name), strings.Join(strings.Fields(front.Description), " ")

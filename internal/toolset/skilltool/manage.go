@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"unicode/utf8"
 
 	"hermes/internal/guard/secret"
 	"hermes/internal/store/skills"
@@ -80,6 +81,8 @@ func (args manageArgs) patch(text string, exists bool) (*string, error) {
 	switch count := strings.Count(text, old); {
 	case !exists:
 		return nil, fs.ErrNotExist
+	case strings.ContainsRune(text, utf8.RuneError):
+		return nil, errors.New("the file is not UTF-8, and a patch would destroy its other characters; convert it first")
 	case count == 0 || count > 1 && !args.ReplaceAll:
 		return nil, fmt.Errorf("old_string is there %d times; it must be there exactly once, or set replace_all", count)
 	}
