@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -104,7 +105,8 @@ func (s *Store) Search(ctx context.Context, search Search, limit int, keep func(
 	}
 	defer func() {
 		if statedb.Damaged(err) {
-			err = fmt.Errorf("the search index cannot be used, and `hermes sessions repair` rebuilds it: %w", err)
+			// Without the database's own remedy, which is for the loss of more than an index.
+			err = fmt.Errorf("the search index cannot be used, and `hermes sessions repair` rebuilds it: %w", cmp.Or(errors.Unwrap(err), err))
 		}
 	}()
 	for waiting := 1; waiting > 0; {

@@ -88,3 +88,29 @@ func TestAScopeHidesOtherPeoplesSessions(t *testing.T) {
 		}
 	}
 }
+
+func TestADamagedWordIndexNamesOneRemedyThatWorks(t *testing.T) {
+	s := open(t, tempPath(t), "")
+	begin(t, s, "0", "备份")
+	found(t, s, Search{Query: "备份"})
+	check(t, s.exec(`UPDATE go_words_data SET block = x'ffffffffffff0102' WHERE id > 10`))
+	begin(t, s, "1", "备份")
+	_, err := s.Search(t.Context(), Search{Query: "备份"}, 0, nil)
+	if said := fmt.Sprint(err); !strings.Contains(said, "sessions repair") || strings.Contains(said, "backup") {
+		t.Errorf("got %v", err)
+	}
+	check(t, s.RebuildIndex())
+	if got := found(t, s, Search{Query: "备份"}); len(got) != 2 {
+		t.Errorf("after a rebuild, found %v", got)
+	}
+}
+
+func TestAVeryLongTextIsAQuery(t *testing.T) {
+	s := open(t, tempPath(t), "")
+	begin(t, s, "0", "备份 a b")
+	for _, piece := range []string{"备份", "a-", "x ", `"`} {
+		if got := found(t, s, Search{Query: strings.Repeat(piece, 1<<17/len(piece))}); got != nil {
+			t.Errorf("%s found %v", piece, got)
+		}
+	}
+}
