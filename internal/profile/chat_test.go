@@ -104,3 +104,48 @@ func TestStopEndsTheTurnAndItsQueue(t *testing.T) {
 	wants(t, <-done, "canceled")
 	wants(t, fmt.Sprint(send(chat, turn.Admin, "/stop")), "Ended 1 background")
 }
+
+func TestAMemberKeepsToTheirOwnNotesAndHistory(t *testing.T) {
+	chat, model := openChat(t)
+	done := start(chat, "the owner's private words")
+	<-model.requests
+	model.replies <- llmtest.Reply{Calls: []turn.ToolCall{{Name: "memory", Arguments: `{"action":"add","target":"user","content":"private habits"}`}}}
+	<-model.requests
+	model.replies <- llmtest.Reply{Text: "Ok."}
+	<-done
+	owners := chat.Session()
+	wants(t, fmt.Sprint(send(chat, turn.Member, "/new")), "Started")
+	wants(t, fmt.Sprint(send(chat, turn.Member, "/resume "+owners)), "only an admin")
+
+	ended := make(chan error)
+	go func() {
+		ended <- chat.Send(t.Context(), agent.Input{Caller: turn.Caller{ID: "guest", Surface: "cli"}, Text: "hi"}, func(turn.Event) {})
+	}()
+	request := <-model.requests
+	for _, c := range [][3]string{
+		{"memory", `{"action":"add","target":"memory","content":"x"}`, "only an admin"},
+		{"memory", `{"action":"remove","target":"user","old_text":"habits"}`, "no entry"},
+		{"skill_manage", `{"action":"delete","name":"host-health"}`, "only an admin"},
+		{"session_search", `{"query":"words"}`, `"results":[]`},
+		{"session_search", `{}`, `"sessions"`},
+		{"session_search", `{"around_message_id":1}`, "no such message"},
+		{"session_search", `{"session_id":"` + owners + `"}`, "no such message"},
+		{"session_search", `{"profile":"default","query":"words"}`, "only an admin"},
+	} {
+		model.replies <- llmtest.Reply{Calls: []turn.ToolCall{{Name: c[0], Arguments: c[1]}}}
+		if strings.Contains(string(request.Body), "private") {
+			t.Fatalf("the member was shown the owner's words: %s", request.Body)
+		}
+		request = <-model.requests
+		wants(t, lastText(request), c[2])
+	}
+	model.replies <- llmtest.Reply{Text: "Ok."}
+	wants(t, fmt.Sprint(<-ended), "<nil>")
+}
+
+func TestNowIsTextWhereACommandTakesText(t *testing.T) {
+	chat, _ := openChat(t)
+	wants(t, fmt.Sprint(send(chat, turn.Admin, "/title now")), "Title: now")
+	wants(t, fmt.Sprint(send(chat, turn.Admin, "/new now")), "Started")
+	wants(t, fmt.Sprint(send(chat, turn.Admin, "/title")), "none yet")
+}

@@ -110,7 +110,7 @@ func (r *request) execute(ctx context.Context, c *command) error {
 		return r.answer("", fmt.Errorf("only an admin may use /%s", c.name()))
 	}
 	// Upstream asks before some commands, and these words skip that. We lose nothing, so never ask.
-	if slices.Contains([]string{"now", "-y", "--yes"}, r.args) {
+	if (c.args == "" || c.name() == "new") && slices.Contains([]string{"now", "-y", "--yes"}, r.args) {
 		r.args = ""
 	}
 	if c.args == "" && r.args != "" || c.args == "TEXT" && r.args == "" {
