@@ -100,6 +100,16 @@ func TestHostKeys(t *testing.T) {
 	if must(t, connects(t, settings)); read(dir+"known_hosts") != known {
 		t.Error("the known ECDSA key did not do")
 	}
+
+	const malformed = "old.example 1024 35 1234567\n<<<<<<< HEAD\ncut.example ssh-ed25519 AAAAC3Nz\n"
+	write(t, dir+"known_hosts", malformed+known)
+	must(t, connects(t, settings))
+	write(t, dir+"known_hosts", malformed+name+" "+read(server.Key+".pub"))
+	says(t, connects(t, settings), "has changed", dir+"known_hosts, line 4")
+	write(t, dir+"known_hosts", "\ufeff"+name+" "+read(server.Key+".pub"))
+	says(t, connects(t, settings), "has changed", dir+"known_hosts, line 1")
+	write(t, dir+"known_hosts", malformed)
+	says(t, connects(t, settings), "line 1", "mend")
 }
 
 func TestProxies(t *testing.T) {

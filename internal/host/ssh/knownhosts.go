@@ -1,6 +1,8 @@
 package ssh
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -32,6 +34,22 @@ func (t *target) trust() (*trust, error) {
 		_, err := os.Stat(file)
 		return errors.Is(err, os.ErrNotExist)
 	})
+	originals := map[string]string{}
+	for i, file := range files {
+		// The library reads only files, and would take a BOM for part of the first server's name.
+		data, _ := os.ReadFile(file) // the library reports what cannot be read
+		if rest, marked := bytes.CutPrefix(data, []byte("\ufeff")); marked {
+			plain, err := os.CreateTemp("", "known_hosts-")
+			if err != nil {
+				return nil, err
+			}
+			defer os.Remove(plain.Name())
+			if _, err := plain.Write(rest); errors.Join(err, plain.Close()) != nil {
+				return nil, fmt.Errorf("cannot copy %s to %s", file, plain.Name())
+			}
+			files[i], originals[plain.Name()] = plain.Name(), file
+		}
+	}
 	var err error
 	if k.lookUp, err = knownhosts.New(files...); err != nil {
 		return nil, fmt.Errorf("%w; mend or remove that line", err)
@@ -40,6 +58,9 @@ func (t *target) trust() (*trust, error) {
 	nobodys, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
 	if refusal, ok := errors.AsType[*knownhosts.KeyError](k.check(nobodys)); ok {
 		k.known = refusal.Want
+	}
+	for i, known := range k.known {
+		k.known[i].Filename = cmp.Or(originals[known.Filename], known.Filename)
 	}
 	return k, nil
 }
@@ -64,7 +85,7 @@ func (k *trust) algorithms() (preferred []string) {
 
 func isAuthority(known knownhosts.KnownKey) bool {
 	data, _ := os.ReadFile(known.Filename)
-	lines := strings.Split(string(data), "\n")
+	lines := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
 	return known.Line <= len(lines) && strings.HasPrefix(strings.TrimSpace(lines[known.Line-1]), "@cert-authority")
 }
 
