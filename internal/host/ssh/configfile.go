@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -76,8 +79,10 @@ func (o *options) read(file, base string, outer verdict, depth int) error {
 	} else if err != nil {
 		return err
 	}
+	// A line that went unread could send commands to another server.
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot read
 	block := outer
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\uFEFF"), "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(data)), "\n") {
 		line = strings.TrimSpace(line)
 		end := strings.IndexAny(line, " \t=")
 		if end <= 0 || line[0] == '#' {

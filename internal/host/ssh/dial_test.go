@@ -154,6 +154,8 @@ func TestConfig(t *testing.T) {
 		"User a\nMatch host x exec true\nPort 2\nMatch exec true\nCompression y": "a@db:22",
 		"User a\nHost db\nProxyJump j@one:2,two\nProxyCommand ignored":           "a@db:22 via a@two:22 via j@one:2",
 		"User a\nProxyJump gate":                                                 "circle",
+		"Host db\rHostName\u00a0real\rUser a":                                    "a@real:22",
+		"\xff\xfeU\x00s\x00e\x00r\x00 \x00a\x00":                                 "a@db:22",
 		"Include config":                                                         "circle",
 		"Port x":                                                                 "the port x",
 	} {
