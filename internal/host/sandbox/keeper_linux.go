@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"crypto/rand"
-	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +24,30 @@ import (
 type request struct {
 	Args, Env []string
 	Dir       string
+}
+
+// sentRequest is a request as JSON, whose strings would spoil text that is not UTF-8. No part can hold a NUL.
+type sentRequest struct {
+	Words []byte // the directory, the arguments and the environment
+	Args  int
+}
+
+func (r request) write(w io.Writer) error {
+	data, _ := json.Marshal(sentRequest{[]byte(strings.Join(slices.Concat([]string{r.Dir}, r.Args, r.Env), "\x00")), len(r.Args)})
+	_, err := w.Write(data)
+	return err
+}
+
+func readRequest(from io.Reader) (request, error) {
+	var sent sentRequest
+	if err := json.NewDecoder(from).Decode(&sent); err != nil {
+		return request{}, err
+	}
+	words := strings.Split(string(sent.Words), "\x00")
+	if sent.Args < 0 || sent.Args >= len(words) {
+		return request{}, errors.New("malformed request")
+	}
+	return request{Dir: words[0], Args: words[1 : 1+sent.Args], Env: words[1+sent.Args:]}, nil
 }
 
 const exitKilled = 128 + int(unix.SIGKILL)
@@ -81,8 +105,7 @@ func attend(fd int, env []string) {
 	standIn := os.NewFile(uintptr(fd), "stand-in")
 	defer standIn.Close()
 	defer closeAll(streams)
-	var r request
-	if gob.NewDecoder(standIn).Decode(&r) == nil && len(streams) == 3 && len(r.Args) > 0 {
+	if r, err := readRequest(standIn); err == nil && len(streams) == 3 && len(r.Args) > 0 {
 		r.Env = slices.Concat(env, r.Env)
 		_, _ = standIn.Write([]byte{byte(r.run(streams, standIn))})
 	}
@@ -143,7 +166,7 @@ func join(address, names string, args, env []string) int {
 	wanted := strings.Split(names, "=")
 	r := request{Args: args, Env: keepVariables(env, func(name string) bool { return slices.Contains(wanted, name) })}
 	if r.Dir, err = unix.Getwd(); err == nil {
-		err = gob.NewEncoder(keeper).Encode(r)
+		err = r.write(keeper)
 	}
 	if err != nil {
 		return cannotRun(os.Stderr, err)
