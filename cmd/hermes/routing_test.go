@@ -195,6 +195,11 @@ func TestKeysOfEntriesWithNoAddressStayAtTheConfiguredServer(t *testing.T) {
 	u.run("--provider", "lab", "-m", "big", "-z", "go")
 	equal(t, keysSentTo(lab), "")
 	contains(t, keysSentTo(u.model), "spare-key-1", "title-key-2")
+
+	config := filepath.Join(u.home, "config.yaml")
+	u.write(config, strings.Replace(u.read(config), "  default: scripted\n", "", 1))
+	u.run("--provider", "lab", "-m", "big", "-z", "go")
+	equal(t, keysSentTo(lab), "")
 }
 
 func TestAPoolStaysWithItsServer(t *testing.T) {

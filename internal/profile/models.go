@@ -67,8 +67,11 @@ func (p *Profile) sideModel(side config.SideModel) (*route.Chain, error) {
 // mainServer returns the endpoint that entries with no address of their own were written for.
 // A flag or /model may have chosen another server, which must not get their keys.
 func (p *Profile) mainServer(chosen llm.Endpoint) llm.Endpoint {
-	configured, _ := provider.Choose(p.Config, provider.Choice{}) // it has its address even if it lacks a model
-	if configured.BaseURL == "" || configured.BaseURL == chosen.BaseURL {
+	configured, err := provider.Choose(p.Config, provider.Choice{})
+	if section := p.Config.Model; err != nil && (section.BaseURL != "" || cmp.Or(section.Provider, "auto") != "auto") {
+		configured, err = provider.Resolve(p.Config, provider.Choice{Model: chosen.Model}) // it names a server, and no model
+	}
+	if err != nil || configured.BaseURL == chosen.BaseURL {
 		return chosen
 	}
 	configured.Effort = chosen.Effort
