@@ -154,13 +154,16 @@ func TestABudgetCoversSideCallsAndServersThatReportNothing(t *testing.T) {
 }
 
 func TestPricesAndTheWindowComeFromTheReplyOrTheCatalogue(t *testing.T) {
-	u := newUser(t, costing(say("One.")), costing(say("Two.")),
+	u := newUser(t, say("Unpriced."), costing(say("One.")), costing(say("Two.")),
 		llmtest.Reply{Raw: `{"choices":[{"message":{"content":"Three."},"finish_reason":"stop"}],"usage":{"prompt_tokens":2000,"completion_tokens":5,"cost":0.5}}`})
 	var asked atomic.Int32
 	behind, _ := url.Parse(strings.TrimSuffix(u.model.URL, "/v1"))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
-			asked.Add(1)
+			if asked.Add(1) == 1 {
+				w.WriteHeader(http.StatusServiceUnavailable) // which must not be remembered as "no price"
+				return
+			}
 			fmt.Fprint(w, `{"data":[{"id":"odd","pricing":[1]},{"id":"m","context_length":50000,"pricing":{"prompt":"0.00001","completion":"0.0001","input_cache_read":"0.000001"}}]}`)
 			return
 		}
@@ -168,11 +171,13 @@ func TestPricesAndTheWindowComeFromTheReplyOrTheCatalogue(t *testing.T) {
 	}))
 	defer front.Close()
 	u.write(filepath.Join(u.home, "config.yaml"), "model: {default: m, base_url: '"+front.URL+"/v1'}")
+	u.run("-z", "zero")
+	u.run("sessions", "delete", "zero", "--yes")
 	u.run("-z", "one")
 	contains(t, u.run("-c", "-z", "two", "--json").stdout, `"cost_usd":0.023`)
 	contains(t, u.run("-c", "-z", "/usage").stdout, "Window: 4100 of 50000 tokens (8%)", "tool schemas", "6000 (75%)", "$0.0460")
 	u.run("-z", "three")
-	equal(t, asked.Load(), 1)
+	equal(t, asked.Load(), 2)
 	contains(t, u.run("insights").stdout, "$0.5460", "@cli", "conversation", "DAY")
 	equal(t, u.sql(`SELECT group_concat(round(estimated_cost_usd, 3)) FROM sessions`), "0.046,0.5")
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -82,7 +84,7 @@ func (r *Router) record(ctx context.Context, call Call, draft *llm.Draft, reques
 
 const catalogueTimeout = 3 * time.Second
 
-// listing returns what the server's catalogue says of the model, asking at most once.
+// listing returns what the server's catalogue says of the model, asking until it has answered once.
 func (r *Router) listing(ctx context.Context) llm.Listing {
 	r.listingMu.Lock()
 	defer r.listingMu.Unlock()
@@ -93,11 +95,13 @@ func (r *Router) listing(ctx context.Context) llm.Listing {
 	if r.books.Recall == nil || json.Unmarshal([]byte(r.books.Recall(key)), &listing) != nil {
 		asking, cancel := context.WithTimeout(ctx, catalogueTimeout)
 		defer cancel()
-		listings, _ := r.client.Models(asking) // many servers have no catalogue, and then nothing is known
+		listings, err := r.client.Models(asking) // many servers have no catalogue, and then nothing is known
 		if i := slices.IndexFunc(listings, func(l llm.Listing) bool { return l.Is(r.endpoint.Model) }); i >= 0 {
 			listing = listings[i]
 		}
-		if ctx.Err() != nil {
+		// A passing failure says nothing of the model. A timeout is kept even so, or each call would wait.
+		failure, _ := errors.AsType[*llm.Error](err)
+		if ctx.Err() != nil || failure != nil && failure.Class.Transient() && failure.Status > 0 && failure.Status != http.StatusNotImplemented {
 			return listing
 		}
 		if encoded, err := json.Marshal(listing); err == nil && r.books.Keep != nil {
