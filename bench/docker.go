@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"log"
 	"os"
 	"path/filepath"
 
@@ -18,7 +19,8 @@ func inDocker(round func(program, setup) (float64, error)) func(program) (float6
 		var engine containertest.Engine
 		defer func() { err = errors.Join(err, engine.Stop()) }()
 		if err := engine.Start(); err != nil {
-			return 0, err
+			log.Print("left out, for want of a Docker engine: ", err)
+			return 0, errNotApplicable
 		}
 		return round(p, func(in *installation) error {
 			dotenv := filepath.Join(in.home, filepath.Dir(in.configFile), ".env")

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -52,7 +53,7 @@ func main() {
 		fmt.Fprint(table, "\n", f.name, "\t")
 		for _, p := range programs {
 			switch value, err := f.measure(p); {
-			case err == errNotApplicable: //nolint:errorlint // never wrapped
+			case errors.Is(err, errNotApplicable):
 				fmt.Fprint(table, "-\t")
 			case err != nil:
 				log.Printf("%s, %s: %v", p.name, f.name, err)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 
 	"hermes/internal/host/ssh/sshtest"
 )
@@ -15,7 +16,8 @@ func overSSH(round func(program, setup) (float64, error)) func(program) (float64
 		}
 		server, err := sshtest.Start()
 		if err != nil {
-			return 0, err
+			log.Print("left out, for want of an sshd: ", err)
+			return 0, errNotApplicable
 		}
 		defer server.Close()
 		return round(p, func(in *installation) error {
