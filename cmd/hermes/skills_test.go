@@ -53,10 +53,11 @@ func TestTheIndexShowsWhatCanBeUsedAndStaysSmall(t *testing.T) {
 	for i := range 500 {
 		u.skill(fmt.Sprint("many/s", i), skillText(fmt.Sprint("generated-skill-", i), fmt.Sprint("Does task number ", i), "", "x"))
 	}
+	u.skill("ops/backup", skillText("backup", "Edited since", "", "Dump it."))
 	u.write(filepath.Join(u.home, "skills/.usage.json"), `{"generated-skill-499":{"use_count":9,"last_used_at":null}}`)
 	u.run("-z", "hi")
 	equal(t, len(u.lastRequest().System) < small+skills.MaxIndexBytes, true)
-	contains(t, u.lastRequest().System, "- generated-skill-499: Does", "more are not shown")
+	contains(t, u.lastRequest().System, "- generated-skill-499: Does", "- backup: Edited since", "more are not shown")
 	contains(t, u.results()[0], "generated-skill-377", `"count":1`)
 }
 

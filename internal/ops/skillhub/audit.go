@@ -66,10 +66,13 @@ func examine(skill skills.Skill) error {
 			err = cmp.Or(err, skills.Scan(name, text))
 		}
 	}
-	if skill.Body == "" {
+	body, unreadable := skill.Instructions()
+	if unreadable != nil {
+		return unreadable
+	} else if body == "" {
 		return fmt.Errorf("%s has no instructions", skills.Main)
 	}
-	for _, rest := range strings.Split(skill.Body, "${HERMES_SKILL_DIR}/")[1:] {
+	for _, rest := range strings.Split(body, "${HERMES_SKILL_DIR}/")[1:] {
 		name := strings.TrimRight(rest[:strings.IndexAny(rest+" ", " \n\t`\"')")], ".,;:")
 		if _, missing := fs.Stat(skill.Files, name); missing != nil && !strings.ContainsAny(name, "*<$") {
 			err = cmp.Or(err, fmt.Errorf("it refers to %s, which it does not have", name))

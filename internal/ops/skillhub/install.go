@@ -44,7 +44,7 @@ func (i Install) Run(ctx context.Context, cfg *config.Config) (name, dir string,
 	if err != nil {
 		return "", "", err
 	}
-	skill, err := i.pick(skills.Discover(source, skills.External))
+	skill, err := i.pick(skills.Discover(source))
 	if err != nil {
 		return "", "", err
 	}

@@ -25,11 +25,13 @@ type Library struct {
 	Dir      string // the home's skills folder
 	External []string
 	Settings config.Skills
+
+	cachePath string
 }
 
 // NewLibrary locates a profile's skills. It reads nothing yet, so each use sees them as they are then.
 func NewLibrary(cfg *config.Config) Library {
-	l := Library{Dir: cfg.Home.Path("skills"), Settings: cfg.Skills}
+	l := Library{Dir: cfg.Home.Path("skills"), Settings: cfg.Skills, cachePath: cfg.Home.Path("cache", "skills.json")}
 	for _, dir := range cfg.Skills.ExternalDirs {
 		if rest, inHome := strings.CutPrefix(dir, "~/"); inHome {
 			dir = filepath.Join(cfg.Inherited["HOME"], rest)
@@ -43,27 +45,37 @@ func NewLibrary(cfg *config.Config) Library {
 
 // All lists every skill, broken ones too. Of two with one name, the first is used.
 func (l Library) All() []Skill {
-	all := Discover(l.Dir, Own)
+	cache := openFrontCache(l.cachePath)
+	defer cache.save()
+	all := shelf{os.DirFS(l.Dir), l.Dir, Own, cache}.walk(".")
 	for _, dir := range l.External {
-		all = append(all, Discover(dir, External)...)
+		all = append(all, shelf{os.DirFS(dir), dir, External, cache}.walk(".")...)
 	}
 	files, _ := fs.Sub(bundled, "bundled") // the name is valid
-	return append(all, walk(files, ".", "", Bundled)...)
+	return append(all, shelf{files: files, origin: Bundled}.walk(".")...)
 }
 
-// Discover lists the skills in or under dir.
-func Discover(dir string, origin Origin) []Skill { return walk(os.DirFS(dir), ".", dir, origin) }
+// Discover lists the skills in or under a folder that is no part of a library.
+func Discover(dir string) []Skill { return shelf{os.DirFS(dir), dir, External, nil}.walk(".") }
 
-func walk(files fs.FS, dir, root string, origin Origin) (found []Skill) {
-	entries, _ := fs.ReadDir(files, dir) // what is no folder holds no skills
+// shelf is one tree of skills.
+type shelf struct {
+	files  fs.FS
+	root   string
+	origin Origin
+	cache  *frontCache
+}
+
+func (s shelf) walk(dir string) (found []Skill) {
+	entries, _ := fs.ReadDir(s.files, dir) // what is no folder holds no skills
 	i := slices.IndexFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), Main) })
 	if i >= 0 {
-		found = append(found, load(files, dir, entries[i].Name(), root, origin))
+		found = append(found, s.load(dir, entries[i].Name()))
 	}
 	for _, entry := range entries {
 		isPart := i >= 0 && slices.Contains(folders(), entry.Name())
 		if !entry.Type().IsRegular() && !skipped(entry.Name()) && !isPart && strings.Count(dir, "/") < maxDepth {
-			found = append(found, walk(files, path.Join(dir, entry.Name()), root, origin)...)
+			found = append(found, s.walk(path.Join(dir, entry.Name()))...)
 		}
 	}
 	return found
@@ -71,24 +83,34 @@ func walk(files fs.FS, dir, root string, origin Origin) (found []Skill) {
 
 func folders() []string { return []string{"references", "templates", "scripts", "assets"} }
 
-func load(files fs.FS, dir, main, root string, origin Origin) Skill {
-	skill := Skill{Origin: origin, main: main, Category: strings.TrimPrefix(path.Dir(dir), ".")}
-	if skill.Files, _ = fs.Sub(files, dir); origin != Bundled {
-		skill.Dir = filepath.Join(root, dir)
+func (s shelf) load(dir, main string) Skill {
+	skill := Skill{Origin: s.origin, main: main, Category: strings.TrimPrefix(path.Dir(dir), ".")}
+	if skill.Files, _ = fs.Sub(s.files, dir); s.origin != Bundled {
+		skill.Dir = filepath.Join(s.root, dir)
 		skill.Files = confined(skill.Dir)
 	}
-	text, err := ReadText(files, path.Join(dir, main))
-	if err == nil {
-		skill.Front, skill.Body, err = Parse(text)
-	}
-	skill.Name = cmp.Or(strings.Join(strings.Fields(skill.Name), "-"), filepath.Base(filepath.Join(root, dir)))
-	for line := range strings.Lines(skill.Body) {
-		if skill.Description != "" {
-			break
-		} else if !strings.HasPrefix(line, "#") {
-			skill.Description = strings.TrimSpace(line)
+	// Not through Files: people keep a SKILL.md elsewhere and link to it.
+	skill.parse = func() (Front, string, error) {
+		text, err := ReadText(s.files, path.Join(dir, main))
+		if err != nil {
+			return Front{}, "", err
 		}
+		return Parse(text)
 	}
+	info, _ := fs.Stat(s.files, path.Join(dir, main)) // parse reports what is wrong
+	var err error
+	skill.Front, err = s.cache.front(skill.Dir, info, func() (Front, error) {
+		front, body, err := skill.parse()
+		for line := range strings.Lines(body) {
+			if front.Description != "" {
+				break
+			} else if !strings.HasPrefix(line, "#") {
+				front.Description = strings.TrimSpace(line)
+			}
+		}
+		return front, err
+	})
+	skill.Name = cmp.Or(strings.Join(strings.Fields(skill.Name), "-"), filepath.Base(filepath.Join(s.root, dir)))
 	if skill.Broken = cmp.Or(err, Scan("its description", skill.Name+" "+skill.Description)); skill.Broken != nil {
 		skill.Description = ""
 	}

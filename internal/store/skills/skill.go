@@ -3,6 +3,7 @@
 package skills
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,32 +43,38 @@ type Skill struct {
 	Origin   Origin
 	Dir      string // blank for a bundled one
 	main     string // Main, in the case that its folder has it
+	parse    func() (Front, string, error)
 	Files    fs.FS
-	Body     string
 	Broken   error // why it cannot be used
+}
+
+// Instructions reads what follows the front matter.
+func (s Skill) Instructions() (string, error) {
+	_, body, err := s.parse()
+	return body, cmp.Or(s.Broken, err)
 }
 
 // Front is the YAML at the top of a SKILL.md.
 type Front struct {
-	Name          string `yaml:"name"`
-	Description   string `yaml:"description"`
-	Platforms     names  `yaml:"platforms"`
-	Variables     names  `yaml:"required_environment_variables"`
+	Name          string `yaml:"name" json:",omitzero"`
+	Description   string `yaml:"description" json:",omitzero"`
+	Platforms     names  `yaml:"platforms" json:",omitzero"`
+	Variables     names  `yaml:"required_environment_variables" json:",omitzero"`
 	Prerequisites struct {
-		Variables names `yaml:"env_vars"`
-	} `yaml:"prerequisites"`
+		Variables names `yaml:"env_vars" json:",omitzero"`
+	} `yaml:"prerequisites" json:",omitzero"`
 	Metadata struct {
 		Hermes struct {
-			RequiresTools    names `yaml:"requires_tools"`
-			RequiresToolsets names `yaml:"requires_toolsets"`
-			FallbackTools    names `yaml:"fallback_for_tools"`
-			FallbackToolsets names `yaml:"fallback_for_toolsets"`
+			RequiresTools    names `yaml:"requires_tools" json:",omitzero"`
+			RequiresToolsets names `yaml:"requires_toolsets" json:",omitzero"`
+			FallbackTools    names `yaml:"fallback_for_tools" json:",omitzero"`
+			FallbackToolsets names `yaml:"fallback_for_toolsets" json:",omitzero"`
 			Config           []struct {
-				Key     string `yaml:"key"`
-				Default string `yaml:"default"`
-			} `yaml:"config"`
-		} `yaml:"hermes"`
-	} `yaml:"metadata"`
+				Key     string `yaml:"key" json:",omitzero"`
+				Default string `yaml:"default" json:",omitzero"`
+			} `yaml:"config" json:",omitzero"`
+		} `yaml:"hermes" json:",omitzero"`
+	} `yaml:"metadata" json:",omitzero"`
 }
 
 // names is a list, a comma-separated string, or a list of mappings that each have a name.

@@ -80,13 +80,17 @@ func (a *app) listSkills(library skills.Library) error {
 
 func (a *app) inspectSkill(library skills.Library, name string) error {
 	skill, err := library.Find(name)
-	if err := cmp.Or(err, skill.Broken); err != nil {
+	if err != nil {
+		return err
+	}
+	body, err := skill.Instructions()
+	if err != nil {
 		return err
 	}
 	linked, err := skill.Linked()
 	orNone := func(list []string) string { return cmp.Or(strings.Join(list, ", "), "none") }
 	fmt.Fprint(a.stdout, plain(fmt.Sprintf("%s: %s\nFrom: %s\nFiles: %s\nVariables: %s\n\n%s\n", skill.Name, skill.Description,
-		cmp.Or(skill.Dir, string(skill.Origin)), orNone(linked), orNone(skill.RequiredVariables()), skill.Body)))
+		cmp.Or(skill.Dir, string(skill.Origin)), orNone(linked), orNone(skill.RequiredVariables()), body)))
 	return err
 }
 

@@ -49,16 +49,17 @@ func (t toolset) view(_ context.Context, env *tool.Env, args viewArgs) (tool.Cal
 			return viewResult{Name: skill.Name, Content: text}, nil
 		}}, nil
 	}
-	if err := cmp.Or(skill.Broken, skills.Scan("the instructions of "+skill.Name, skill.Body)); err != nil {
+	body, err := skill.Instructions()
+	if err := cmp.Or(err, skills.Scan("the instructions of "+skill.Name, body)); err != nil {
 		return tool.Call{}, err
 	}
 	call := tool.Call{Summary: skill.Name, Effects: []tool.Effect{{Kind: tool.Change}}}
-	call.Run = func(ctx context.Context) (any, error) { return t.load(ctx, env, skill) }
+	call.Run = func(ctx context.Context) (any, error) { return t.load(ctx, env, skill, body) }
 	return call, nil
 }
 
 // load readies the session's host for a skill: its files, and its variables.
-func (t toolset) load(ctx context.Context, env *tool.Env, skill skills.Skill) (result viewResult, err error) {
+func (t toolset) load(ctx context.Context, env *tool.Env, skill skills.Skill, body string) (result viewResult, err error) {
 	result.Name = skill.Name
 	if result.Linked, err = skill.Linked(); err != nil {
 		return result, err
@@ -68,7 +69,7 @@ func (t toolset) load(ctx context.Context, env *tool.Env, skill skills.Skill) (r
 			result.Hints = append(result.Hints, "Its files could not be put on the host, but file_path reads them: "+err.Error())
 		}
 	}
-	result.Content = strings.NewReplacer("${HERMES_SKILL_DIR}", cmp.Or(result.Dir, "."), "${HERMES_SESSION_ID}", env.Session).Replace(skill.Body) + t.settings(skill)
+	result.Content = strings.NewReplacer("${HERMES_SKILL_DIR}", cmp.Or(result.Dir, "."), "${HERMES_SESSION_ID}", env.Session).Replace(body) + t.settings(skill)
 	for _, name := range skill.RequiredVariables() {
 		if err := t.export(ctx, env, skill, name); err != nil {
 			result.Missing, result.Hints = append(result.Missing, name), append(result.Hints, name+": "+err.Error())
