@@ -30,15 +30,20 @@ type program struct {
 
 func ourHermes(path string) program {
 	p := pythonHermes(path)
-	p.name, p.ours, p.runs = "Hermes in Go", true, 40
+	p.name, p.ours, p.runs, p.config = "Hermes in Go", true, 40, hermesConfig
 	return p
+}
+
+func hermesConfig(modelURL, _ string) string {
+	return "model:\n  default: scripted\n  provider: custom\n  base_url: " + modelURL + "\n  api_key: bench-key\n  context_length: 1000000\n"
 }
 
 func pythonHermes(path string) program {
 	return program{
 		name: "Python Hermes", path: path, runs: 3, configFile: ".hermes/config.yaml",
-		config: func(modelURL, _ string) string {
-			return "model:\n  default: scripted\n  provider: custom\n  base_url: " + modelURL + "\n  api_key: bench-key\n  context_length: 1000000\n"
+		// Its reviews in the background would take the model's scripted calls.
+		config: func(modelURL, workDir string) string {
+			return hermesConfig(modelURL, workDir) + "memory: {nudge_interval: 0}\nskills: {creation_nudge_interval: 0}\n"
 		},
 		ask: func(int) []string { return []string{"chat", "-Q", "-q", "hi"} },
 		shell: func(command string) turn.ToolCall {
