@@ -242,3 +242,11 @@ func TestAFallbackWithASmallerWindowGetsWhatFits(t *testing.T) {
 	}
 	contains(t, string(requests[len(requests)-1].Body), "fact2 is kept", "the latest words")
 }
+
+func TestAFallbacksKeyStaysWithAConfiguredServerThatCannotBeUsed(t *testing.T) {
+	u, chosen := newUserOf(t, answerOK), otherServer(t, func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Status: 402} })
+	u.configure("  api_key: ${UNSET}\nproviders: {lab: {base_url: '" + chosen.URL + "'}}\nfallback_providers: [{model: spare, api_key: spare-key-01}]")
+	u.run("--provider", "lab", "-z", "go")
+	equal(t, len(chosen.Requests()), 1)
+	equal(t, u.lastRequest().Header.Get("Authorization"), "Bearer spare-key-01")
+}

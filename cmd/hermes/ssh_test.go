@@ -43,7 +43,11 @@ func TestATeamsToolsCannotReadTheOwnersFiles(t *testing.T) {
 		shell("cat "+owners), shell("cat link"), call("read_file", `{"path":"`+owners+`"}`), call("read_file", `{"path":"link"}`),
 		call("write_file", `{"path":"link","content":"x"}`), call("search_files", `{"pattern":"words","path":"`+server.Home+`"}`),
 		call("write_file", `{"path":"~/a/note","content":"one\n"}`), call("patch", `{"path":"a/note","old_string":"one","new_string":"two"}`), say("Done."))
-	u.run("-z", "go")
+	if err := os.WriteFile(home+"/dot.png", []byte("\x89PNG\r\n\x1a\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	u.run("-z", "go", "--image", "dot.png")
+	equal(t, len(u.lastRequest().Messages[0].Images), 1)
 	results := u.results()
 	contains(t, results[0], name+" "+home+" passed.")
 	for _, result := range results[1:7] {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"hermes/internal/proptest"
 )
 
 func read(path string) string { return string(must(os.ReadFile(path))) }
@@ -90,7 +92,7 @@ func TestSecretsGoToDotenv(t *testing.T) {
 }
 
 func TestAnyValueComesBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		value := strings.TrimSpace(rapid.StringOf(rapid.RuneFrom([]rune("a1 \n\t\r#$'\"\\:-[],&*!|>%@`=~.密“\u2028"))).Draw(t, "value"))
 		e := editor{file: textFile{text: "model:\n  default: x # c\n  provider: p\n"}, dotenv: textFile{text: "A= # c\nB=b"}}
 		e.dotenv = must(setVariable(e.dotenv, "A", value))

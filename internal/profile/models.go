@@ -69,7 +69,10 @@ func (p *Profile) sideModel(side config.SideModel) (*route.Chain, error) {
 func (p *Profile) mainServer(chosen llm.Endpoint) llm.Endpoint {
 	configured, err := provider.Choose(p.Config, provider.Choice{})
 	if section := p.Config.Model; err != nil && (section.BaseURL != "" || cmp.Or(section.Provider, "auto") != "auto") {
-		configured, err = provider.Resolve(p.Config, provider.Choice{Model: chosen.Model}) // it names a server, and no model
+		// It names a server, but lacks a model or even a key.
+		if configured, err = provider.Resolve(p.Config, provider.Choice{Model: chosen.Model}); err != nil {
+			return llm.Endpoint{Provider: section.Provider, BaseURL: section.BaseURL, Model: chosen.Model}
+		}
 	}
 	if err != nil || configured.BaseURL == chosen.BaseURL {
 		return chosen

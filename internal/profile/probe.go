@@ -56,9 +56,7 @@ func (p *Profile) Tools(surface string) (tool.Set, error) {
 }
 
 // Has reports whether a tool is on.
-func (p *Probe) Has(name string) bool {
-	return slices.ContainsFunc(p.Tools, func(t tool.Tool) bool { return t.Name == name })
-}
+func (p *Probe) Has(name string) bool { return p.Tools.Has(name) }
 
 // Trial is the outcome of a probe's call.
 type Trial struct {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"hermes/internal/proptest"
 )
 
 func windowsPlace() Place {
@@ -72,7 +74,7 @@ func TestTheUsersListsHoldOnWindows(t *testing.T) {
 
 func TestNoTextHidesAnEarlierWindowsCommand(t *testing.T) {
 	pieces := strings.Fields("$ ( ) { } [ ] @ ' \" ` . :: : , ; | & > < # - = % ^ \\ / * ~ é 1 a if rm cd cmd /c pwsh -c --% start wsl sc iex $x @' @\" C:")
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		for _, words := range rapid.SliceOfN(rapid.SliceOf(rapid.SampledFrom(append(pieces, " ", " ", " ", " ", "\n"))), 50, 50).Draw(t, "texts") {
 			text := "Clear-Disk 1\n" + strings.Join(words, "")
 			if got := new(Policy).Command(text, windowsPlace()); got.Level() != Hardline || len(got) > 1 && got[1].Rule == "too-complex" {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"hermes/internal/proptest"
 )
 
 // The samples are joined here so that no scanner takes this file for a leak.
@@ -61,7 +63,7 @@ func prose() *rapid.Generator[string] {
 }
 
 func TestAStreamMasksLikeTheWholeText(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		text, stream, shown := prose().Draw(t, "text"), known().Stream(), ""
 		for rest := []rune(text); len(rest) > 0; {
 			n := rapid.IntRange(1, min(len(rest), 30)).Draw(t, "piece")
@@ -81,7 +83,7 @@ func TestAStreamHoldsLittleBack(t *testing.T) {
 }
 
 func TestJSONIsMaskedAsItReads(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		text := prose().Draw(t, "text")
 		encoded, _ := json.Marshal([]string{text})
 		var got []string

@@ -68,7 +68,7 @@ func (s source) endpoint(cfg *config.Config, modelSetting string) (llm.Endpoint,
 	}
 	e.ExtraBody, bodyErr = mergeBodies(routing, s.ExtraBody)
 	describeModel(cfg, &e, s.CustomProvider)
-	e.Proxy, proxyErr = proxy(cfg, s.Proxy, address)
+	e.Proxy, proxyErr = Proxy(cfg, s.Proxy, address)
 	e.Timeouts, timeoutErr = timeouts(cfg, s.CustomProvider, address)
 	return e, errors.Join(modeErr, bodyErr, proxyErr, timeoutErr)
 }

@@ -16,8 +16,8 @@ import (
 	"hermes/internal/llm"
 )
 
-// proxy returns the proxy for address: the endpoint's own setting, else what the variables say.
-func proxy(cfg *config.Config, setting string, address *url.URL) (*url.URL, error) {
+// Proxy returns the proxy for address: the endpoint's own setting, else what the variables say.
+func Proxy(cfg *config.Config, setting string, address *url.URL) (*url.URL, error) {
 	variable := func(name string) string {
 		lower := strings.ToLower(name)
 		return cmp.Or(cfg.Dotenv[name], cfg.Dotenv[lower], cfg.Var(name), cfg.Var(lower))

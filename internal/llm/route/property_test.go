@@ -3,7 +3,6 @@ package route
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"hermes/internal/llm"
 	"hermes/internal/llm/llmtest"
+	"hermes/internal/proptest"
 	"hermes/internal/turn"
 )
 
@@ -47,13 +47,10 @@ func anyMessage(t *rapid.T) turn.Message {
 }
 
 func TestAnyTranscriptRendersValidAndExtendsTheLastRequest(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		equal(t, "seed", seed.Set("1"), nil)
-	}
 	eachWire(t, func(t *testing.T, e llm.Endpoint) {
 		e.Model = "m"
 		wire := New(e, 0, nil).wire
-		rapid.Check(t, func(t *rapid.T) {
+		proptest.Check(t, func(t *rapid.T) {
 			transcript := rapid.SliceOfN(rapid.Custom(anyMessage), 0, 16).Draw(t, "transcript")
 			count := rapid.SampledFrom([]int{0, 0, 3})
 			fresh := plan{habits: habits{echo: llm.Echo(rapid.IntRange(0, 2).Draw(t, "echo"))}}

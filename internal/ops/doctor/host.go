@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -52,17 +53,25 @@ func (e *exam) tools(ctx context.Context) (findings []Finding) {
 	if len(e.probe.Tools) == 0 {
 		return append(findings, Finding{Status: Warning, Text: "every tool is off", Fix: "see toolsets, platform_toolsets and agent.disabled_toolsets"})
 	}
-	if e.probe.Has("terminal") {
-		trial, err := e.probe.Call(ctx, "terminal", struct {
-			Command string `json:"command"`
-		}{"echo ok"})
-		if err != nil {
-			trial.Failure = err.Error()
-		}
-		if trial.Failure != "" {
-			return append(findings, Finding{Status: Blocker, Text: "the terminal cannot run a command: " + trial.Failure,
-				Fix: "the host needs a POSIX sh, and path limits need Linux with Landlock; or add terminal to agent.disabled_toolsets"})
-		}
+	if failure := e.try(ctx, "terminal", `{"command":"echo ok"}`); failure != "" {
+		return append(findings, Finding{Status: Blocker, Text: "the terminal cannot run a command: " + failure,
+			Fix: "the host needs a POSIX sh, and path limits need Linux with Landlock; or add terminal to agent.disabled_toolsets"})
+	}
+	if failure := e.try(ctx, "execute_code", `{"code":"pass"}`); failure != "" {
+		findings = append(findings, Finding{Status: Warning, Text: "execute_code cannot run a script: " + failure,
+			Fix: "install Python 3 on the host, or add code_execution to agent.disabled_toolsets"})
 	}
 	return append(findings, Finding{Status: OK, Text: strings.Join(e.probe.Tools.Toolsets(), ", ")})
+}
+
+// try returns why a harmless call failed, or "" if it worked or its tool is off.
+func (e *exam) try(ctx context.Context, tool, arguments string) string {
+	if !e.probe.Has(tool) {
+		return ""
+	}
+	trial, err := e.probe.Call(ctx, tool, json.RawMessage(arguments))
+	if err != nil {
+		return err.Error()
+	}
+	return trial.Failure
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path"
@@ -18,6 +19,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/guard/risk"
+	"hermes/internal/llm/provider"
 	"hermes/internal/store/skills"
 )
 
@@ -85,7 +87,7 @@ func scanScripts(contents skills.Contents) error {
 			continue
 		}
 		if verdict := new(risk.Policy).Command(text, risk.Place{Dir: "/srv/work", Home: "/home/user"}); verdict.Level() == risk.Hardline {
-			return fmt.Errorf("%s is dangerous: %s", name, verdict[0].Reason)
+			return fmt.Errorf("%s is refused as dangerous or beyond analysis: %s", name, verdict[0].Reason)
 		}
 	}
 	return nil
@@ -104,7 +106,7 @@ func fetch(ctx context.Context, cfg *config.Config, source, scratch string) (str
 		return filepath.Abs(filepath.Dir(source))
 	case isURL && strings.EqualFold(path.Ext(bare), ".md"):
 		dir := filepath.Join(scratch, path.Base(path.Dir(bare))) // a skill with no name takes its folder's
-		return dir, download(ctx, address, dir)
+		return dir, download(ctx, cfg, address, dir)
 	case !isURL && len(parts) >= 2 && !slices.ContainsFunc(parts, func(part string) bool { return part == "" || part[0] == '.' || part[0] == '~' }):
 		address, folder = "https://github.com/"+parts[0]+"/"+parts[1], path.Join(parts[2:]...)
 	case !isURL:
@@ -120,12 +122,14 @@ func fetch(ctx context.Context, cfg *config.Config, source, scratch string) (str
 	return filepath.Join(dir, path.Clean("/"+folder)), nil
 }
 
-func download(ctx context.Context, address, dir string) error {
+func download(ctx context.Context, cfg *config.Config, address, dir string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	transport := &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return provider.Proxy(cfg, "", r.URL) }}
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Do(request)
 	if err != nil {
 		return err
 	}

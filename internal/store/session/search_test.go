@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"hermes/internal/proptest"
 	"hermes/internal/turn"
 )
 
@@ -30,8 +31,10 @@ func TestQueries(t *testing.T) {
 		begin(t, s, fmt.Sprint(i), text)
 	}
 	check(t, s.Append("5", &turn.Message{From: turn.Tool, Text: `{"output":"a\nerror \u78c1\u76d8"}`, Time: time.Now()}))
+	begin(t, s, "long", strings.Repeat("ab字", 1000))
 	for query, want := range map[string]string{
-		"备份": "0 1", "备": "0 1", "败": "0", "备份 磁盘": "1", "备份，磁盘": "1", "失败 OR 磁盘": "0 1 5", "备份 NOT 失败": "1", "了备": "",
+		strings.Repeat("ab字", 1e5): "long",
+		"备份":                       "0 1", "备": "0 1", "败": "0", "备份 磁盘": "1", "备份，磁盘": "1", "失败 OR 磁盘": "0 1 5", "备份 NOT 失败": "1", "了备": "",
 		"NGINX": "2", "用nginx-1.25代": "2", "api": "2", "cafe": "3", "backup": "4", "backup*": "3 4", `"disk backup"`: "", "disk backup": "4",
 		"サーバー": "5", "error": "5", `OR "`: "", "backup OR": "4", "text:backup": "", "-- *": "",
 	} {
@@ -56,7 +59,7 @@ func TestChineseOfAnyLengthFindsEveryMatchAndAnyTextIsAQuery(t *testing.T) {
 		texts = append(texts, rapid.StringOfN(rapid.RuneFrom([]rune("备份磁盘a ，")), 1, 12, -1).Example(i))
 		begin(t, s, fmt.Sprint(i), texts[i])
 	}
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		query := rapid.StringOfN(rapid.RuneFrom([]rune("备份磁盘")), 1, 4, -1).Draw(r, "query")
 		var want []string
 		for i, text := range texts {

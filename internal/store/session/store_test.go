@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"hermes/internal/proptest"
 	"hermes/internal/store/statedb"
 	"hermes/internal/turn"
 )
@@ -46,7 +47,7 @@ func TestMessagesComeBackAsStored(t *testing.T) {
 	s := open(t, tempPath(t), "")
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"", structured, structured + `["x"]`, "a\x00b", "备份 <&>"}))
 	sessions := 0
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		sessions++
 		id := fmt.Sprint("s", sessions)
 		begin(t, s, id, text.Draw(r, "first"))

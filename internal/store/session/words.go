@@ -2,6 +2,7 @@ package session
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -87,7 +88,10 @@ type query struct {
 	terms []string // for finding the place of a snippet
 }
 
-const maxTerms = 64
+const (
+	maxTerms     = 64
+	maxTermChars = 256
+)
 
 // parseQuery takes any text. Terms are ANDed; OR, NOT, "a phrase" and a prefix* mean what they do in FTS5.
 func parseQuery(text string) (q query) {
@@ -98,6 +102,9 @@ func parseQuery(text string) (q query) {
 			terms = strings.FieldsFunc(part, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("，。、；？！", r) })
 		}
 		for _, term := range terms {
+			if short := fmt.Sprintf("%.*s", maxTermChars, term); short != term {
+				term = short + "*"
+			}
 			if !quoted && q.match != "" && slices.Contains([]string{"AND", "OR", "NOT"}, term) {
 				operator = term
 			} else if phrase := phrase(term); phrase != "" && len(q.terms) < maxTerms {

@@ -64,7 +64,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.StringSliceVarP(&f.opening.Skills, "skills", "s", nil, "load these skills with the first message")
 	flags.StringVar(&f.opening.Source, "source", "", "store a new session under this source; \"tool\" hides it from lists")
 	flags.BoolVar(&f.opening.NoRules, "ignore-rules", false, "leave out SOUL.md, the context files, memory and the list of skills")
-	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path`")
+	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path` on the profile's host")
 	flags.BoolVar(&f.opening.Yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
 	flags.BoolVar(&f.checkpoints, "checkpoints", false, "take a snapshot before files change, for /rollback")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
@@ -125,8 +125,12 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	if isTerminal(a.stdin) && isTerminal(a.stderr) {
 		input.Asker = terminalAsker{a}
 	}
-	if input.Images, err = readImages(f.images); err != nil {
-		return err
+	for _, path := range f.images {
+		image, err := chat.Image(ctx, path)
+		if err != nil {
+			return err
+		}
+		input.Images = append(input.Images, image)
 	}
 	if !oneShot {
 		return a.readTurns(ctx, chat, input, out)

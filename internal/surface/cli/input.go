@@ -1,25 +1,16 @@
 package cli
 
 import (
-	"encoding/base64"
 	"fmt"
 	"io"
-	"net/http"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"hermes/internal/turn"
 )
 
-const (
-	maxPipedBytes = 4 << 20 // about a million tokens
-	maxImageBytes = 20 << 20
-)
+const maxPipedBytes = 4 << 20 // about a million tokens
 
 // withPipedInput attaches standard input to the task, unless it is a terminal.
 func (a *app) withPipedInput(task string) (text, attached string, err error) {
@@ -44,26 +35,6 @@ func (a *app) withPipedInput(task string) (text, attached string, err error) {
 		return "", attached, nil
 	}
 	return task, "<stdin>\n" + attached + "\n</stdin>", nil
-}
-
-func readImages(paths []string) (images []turn.Image, err error) {
-	for _, path := range paths {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		data, err := readAtMost(file, maxImageBytes)
-		file.Close()
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		kind := http.DetectContentType(data)
-		if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
-			return nil, fmt.Errorf("%s is not a PNG, JPEG, GIF or WebP picture", path)
-		}
-		images = append(images, turn.Image{URL: "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)})
-	}
-	return images, nil
 }
 
 func readAtMost(r io.Reader, limit int) ([]byte, error) {
