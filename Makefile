@@ -1,12 +1,14 @@
 GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint-v2.15.0/golangci-lint
+# -buildvcs puts the commit in --version, whatever GOFLAGS says.
+BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 
 .PHONY: build install try test lint bench
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/hermes ./cmd/hermes
+	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
 
 install:
-	CGO_ENABLED=0 go install -trimpath -ldflags='-s -w' ./cmd/hermes
+	CGO_ENABLED=0 go install $(BUILDFLAGS) ./cmd/hermes
 
 try: build
 	scripts/try.sh bin/hermes
