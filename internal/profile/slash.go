@@ -150,7 +150,7 @@ func (r *request) help(context.Context) (string, error) {
 	var lines []string
 	for _, c := range r.profile.commands() {
 		if !c.admin || r.input.Caller.Role == turn.Admin {
-			lines = append(lines, fmt.Sprintf("%-28s %s", "/"+c.name()+" "+c.args, c.help))
+			lines = append(lines, fmt.Sprintf("%-30s %s", "/"+c.name()+" "+c.args, c.help))
 		}
 	}
 	return strings.Join(lines, "\n"), nil

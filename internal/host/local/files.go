@@ -4,12 +4,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
-	"strings"
 	"syscall"
-)
 
-const maxSymlinks = 40 // as in Linux
+	"hermes/internal/host"
+)
 
 type files struct{}
 
@@ -24,33 +22,12 @@ func (f files) Resolve(name string) (string, error) {
 	return resolved, err
 }
 
-// Trace differs from filepath.EvalSymlinks in following a link whose target is missing,
-// which is where a write through that link would land.
 func (files) Trace(name string) (resolved string, links []string, _ error) {
-	resolved = "/"
-	for rest := name; rest != ""; {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := path.Join(resolved, part)
-		if part == "" || part == "." || part == ".." {
-			resolved = next
-			continue
-		}
+	return host.Trace(name, func(next, _ string) (string, error) {
 		target, err := os.Readlink(next)
-		switch {
-		case errors.Is(err, syscall.EINVAL), errors.Is(err, fs.ErrNotExist): // not a link
-			resolved = next
-			continue
-		case err != nil:
-			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: errors.Unwrap(err)}
+		if err == nil || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist) {
+			return target, nil
 		}
-		if links = append(links, next); len(links) > maxSymlinks {
-			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: syscall.ELOOP}
-		}
-		if path.IsAbs(target) {
-			resolved = "/"
-		}
-		rest = target + "/" + rest
-	}
-	return resolved, links, nil
+		return "", &fs.PathError{Op: "resolve", Path: name, Err: errors.Unwrap(err)}
+	})
 }

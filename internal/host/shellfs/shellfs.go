@@ -18,8 +18,7 @@ import (
 
 // As in Linux.
 const (
-	maxSymlinks = 40
-	maxPath     = 4096
+	maxPath = 4096
 )
 
 // FS is a host.FS that is safe for concurrent use; calls take turns. It opens only regular
@@ -135,7 +134,7 @@ func (f *FS) Resolve(name string) (string, error) {
 
 // Trace implements host.FS. It takes one round trip, and one more for each link.
 func (f *FS) Trace(name string) (_ string, links []string, _ error) {
-	for rest := name; len(links) <= maxSymlinks; {
+	for rest := name; len(links) <= host.MaxSymlinks; {
 		if err := check(rest); err != nil {
 			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: err}
 		}

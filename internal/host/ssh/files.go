@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	maxSymlinks = 40  // as in Linux
-	maxAhead    = 128 // parts of a path that are looked up at once
+	maxAhead = 128 // parts of a path that are looked up at once
 	// A tool resolves, stats and opens a path in one breath. For this long, and while we send
 	// nothing that could change a file, the first answer serves all three.
 	breath = 100 * time.Millisecond
@@ -136,42 +135,23 @@ func (f *files) Trace(name string) (resolved string, links []string, err error) 
 		}
 	}
 	entries := f.seen().entries
-	resolved = "/"
-	for rest := name; rest != ""; {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := path.Join(resolved, part)
-		if part == "" || part == "." || part == ".." {
-			resolved = next
-			continue
-		}
+	return host.Trace(name, func(next, rest string) (_ string, err error) {
 		if _, found := entries[next]; !found {
 			if entries, err = f.lookAhead(next, rest); err != nil {
-				return "", nil, err
+				return "", err
 			}
 		}
 		if e := entries[next]; e.err != nil && !errors.Is(e.err, fs.ErrNotExist) {
-			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: e.err}
+			return "", &fs.PathError{Op: "resolve", Path: name, Err: e.err}
 		} else if !e.isLink() {
-			resolved = next
-			continue
-		}
-		if links = append(links, next); len(links) > maxSymlinks {
-			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: syscall.ELOOP}
+			return "", nil
 		}
 		target, err := look(f, "resolve", name, func(server *fileServer) (string, error) { return server.ReadLink(next) })
-		if err != nil {
-			return "", nil, err
+		if err == nil && f.host.windows() {
+			target = host.Abs(*f.host.facts.Load(), path.Dir(next), target)
 		}
-		if f.host.windows() {
-			target = host.Abs(*f.host.facts.Load(), resolved, target)
-		}
-		if path.IsAbs(target) {
-			resolved = "/"
-		}
-		rest = target + "/" + rest
-	}
-	return resolved, links, nil
+		return target, err
+	})
 }
 
 // lookAhead asks at once about a path, and each step that rest takes

@@ -82,12 +82,3 @@ func unsupported(name string) string {
 	}
 	return ""
 }
-
-// KeyVariables lists every variable that may hold a built-in provider's key.
-func KeyVariables() []string {
-	var names []string
-	for _, b := range builtins() {
-		names = append(names, strings.Fields(b.keys)...)
-	}
-	return names
-}
