@@ -14,7 +14,7 @@ func checkpointRound(p program) (float64, error) {
 	if !p.ours {
 		return 0, errNotApplicable
 	}
-	in, err := install(p, p.shell("echo more >> 0/0.txt"))
+	in, err := install(p, nil, p.shell("echo more >> 0/0.txt"))
 	if err != nil {
 		return 0, err
 	}

@@ -20,8 +20,8 @@ func figures(histories ...*history) []figure {
 		{"one question, processor time", "ms", func(p program) (float64, error) { return oneQuestion(p, nil, true) }},
 		{"echo round", "ms", func(p program) (float64, error) { return echoRound(p, nil) }},
 		{"200-line read_file round", "ms", func(p program) (float64, error) { return readRound(p, nil) }},
-		{"echo round, sandboxed", "ms", sandboxed(echoRound)},
-		{"200-line read_file round, sandboxed", "ms", sandboxed(readRound)},
+		{"echo round, sandboxed", "ms", oursOnly(echoRound, pathLimits)},
+		{"200-line read_file round, sandboxed", "ms", oursOnly(readRound, pathLimits)},
 		{"echo round, SSH", "ms", overSSH(echoRound)},
 		{"200-line read_file round, SSH", "ms", overSSH(readRound)},
 		{"echo round, Docker", "ms", inDocker(echoRound)},
@@ -55,14 +55,11 @@ func medianMillis(samples []time.Duration) float64 {
 
 // oneQuestion leaves out the first run, in which a program sets its home up.
 func oneQuestion(p program, prepare setup, processor bool) (float64, error) {
-	in, err := install(p)
+	in, err := install(p, prepare)
 	if err != nil {
 		return 0, err
 	}
 	defer in.remove()
-	if err := prepare.apply(in); err != nil {
-		return 0, err
-	}
 	var samples []time.Duration
 	for range p.runs + 1 {
 		took, cpu, err := in.question()
@@ -78,7 +75,7 @@ func oneQuestion(p program, prepare setup, processor bool) (float64, error) {
 }
 
 func firstRequest(p program) (float64, error) {
-	in, err := install(p)
+	in, err := install(p, nil)
 	if err != nil {
 		return 0, err
 	}
@@ -137,14 +134,11 @@ func provenRound(p program, prepare setup, proof func(int) string, call func(int
 	for i := range roundsPerTurn {
 		calls = append(calls, call(i))
 	}
-	in, err := install(p, calls...)
+	in, err := install(p, prepare, calls...)
 	if err != nil {
 		return 0, err
 	}
 	defer in.remove()
-	if err := prepare.apply(in); err != nil {
-		return 0, err
-	}
 	turns := max(1, p.runs/4)
 	for range turns {
 		if _, _, err := in.question(); err != nil {

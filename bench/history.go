@@ -104,14 +104,11 @@ func (h *history) make() (err error) {
 }
 
 func listSessions(p program, prepare setup) (float64, error) {
-	in, err := install(p)
+	in, err := install(p, prepare)
 	if err != nil {
 		return 0, err
 	}
 	defer in.remove()
-	if err := prepare.apply(in); err != nil {
-		return 0, err
-	}
 	var samples []time.Duration
 	for range p.runs {
 		command := exec.Command(p.path, "sessions", "list")

@@ -79,7 +79,7 @@ type installation struct {
 }
 
 // install sets a program up with a model that makes calls, one a round, and then answers.
-func install(p program, calls ...turn.ToolCall) (*installation, error) {
+func install(p program, prepare setup, calls ...turn.ToolCall) (*installation, error) {
 	home, err := os.MkdirTemp("", "hermes-bench-")
 	if err != nil {
 		return nil, err
@@ -91,7 +91,14 @@ func install(p program, calls ...turn.ToolCall) (*installation, error) {
 		}
 		return llmtest.Reply{Text: answer}
 	})
-	return in, errors.Join(os.Mkdir(in.work, 0o700), in.configure(""))
+	if err = errors.Join(os.Mkdir(in.work, 0o700), in.configure("")); err == nil {
+		err = prepare.apply(in)
+	}
+	if err != nil {
+		in.remove()
+		return nil, err
+	}
+	return in, nil
 }
 
 func (in *installation) configure(more string) error {
