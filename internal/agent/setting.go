@@ -43,7 +43,7 @@ func (r *run) settle(ctx context.Context, caller turn.Caller) error {
 		return err
 	}
 	r.savedDir = cmp.Or(lastDir, r.Dir)
-	if r.system == "" || lastDir == "" || !isDir(files, lastDir) {
+	if r.system == "" || lastDir == "" || !host.IsDir(files, lastDir) {
 		lastDir = r.Dir
 	}
 	if r.shell == nil {
@@ -74,15 +74,10 @@ func startDir(ctx context.Context, place Place) (string, error) {
 		return "", err
 	}
 	dir, err := files.Resolve(host.Abs(facts, facts.Home, place.Dir))
-	if err == nil && !isDir(files, dir) {
+	if err == nil && !host.IsDir(files, dir) {
 		err = fmt.Errorf("the working directory %s is not a folder on host %s: create it, or change terminal.cwd", dir, place.Host.Name())
 	}
 	return dir, err
-}
-
-func isDir(files host.FS, dir string) bool {
-	info, err := files.Stat(dir)
-	return err == nil && info.IsDir()
 }
 
 func (r *run) saveDir() error {

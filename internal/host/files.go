@@ -41,6 +41,12 @@ func Join(facts Facts, dir, name string) string {
 	return dir + "/" + name
 }
 
+// IsDir reports whether path is a folder that can be seen.
+func IsDir(files FS, path string) bool {
+	info, err := files.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // Open opens a regular file for reading. Anything else is refused unopened, since opening a
 // device or a FIFO can block or have an effect.
 func Open(files FS, path string) (File, fs.FileInfo, error) {

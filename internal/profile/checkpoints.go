@@ -189,7 +189,7 @@ func (t *turnCheckpoints) requests(ctx context.Context, env *tool.Env, effects [
 	for _, dir := range dirs {
 		if dir = g.resolve(dir); g.tooBroad(dir) {
 			tell("all of "+dir, errors.New("a home or root folder is never saved whole, only the files that a call names"))
-		} else if g.root(dir) != "" || g.isDir(dir) {
+		} else if g.root(dir) != "" || host.IsDir(g.files, dir) {
 			g.addRoot(dir)
 			g.request(g.root(dir)).Whole = true
 		}
@@ -214,11 +214,6 @@ func (g *grouping) resolve(name string) string {
 		return real
 	}
 	return name // the store refuses it
-}
-
-func (g *grouping) isDir(name string) bool {
-	info, err := g.files.Stat(name)
-	return err == nil && info.IsDir()
 }
 
 func (g *grouping) tooBroad(dir string) bool { return checkpoint.Within(dir, g.home) || dir == "/" }
@@ -251,7 +246,7 @@ func (g *grouping) addFile(file string) {
 	dir := g.root(file)
 	whole := dir != ""
 	if !whole {
-		for dir = path.Dir(file); dir != "/" && !g.isDir(dir); {
+		for dir = path.Dir(file); dir != "/" && !host.IsDir(g.files, dir); {
 			dir = path.Dir(dir)
 		}
 		if !checkpoint.Within(dir, file) || dir == "/" { // the limits hide the folders above it

@@ -123,7 +123,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (host.File, err
 func (f files) Stat(name string) (fs.FileInfo, error) {
 	info, err := at(f, name, false, operations.Stat)
 	if errors.Is(err, host.ErrPathLimit) {
-		if dir, _ := f.inner.Resolve(name); holds(f.limits.Terminal.readable(), dir) && isDir(f.inner, dir) {
+		if dir, _ := f.inner.Resolve(name); holds(f.limits.Terminal.readable(), dir) && host.IsDir(f.inner, dir) {
 			return f.inner.Stat(dir)
 		}
 	}

@@ -165,12 +165,7 @@ func (h *Host) Enters(ctx context.Context, dir string) (bool, error) {
 		return false, err
 	}
 	dir, err = files.Resolve(host.Abs(facts, facts.Home, dir))
-	return err == nil && holds(r.Terminal.Allowed, dir) && isDir(files, dir), nil
-}
-
-func isDir(files host.FS, name string) bool {
-	info, err := files.Stat(name)
-	return err == nil && info.IsDir()
+	return err == nil && holds(r.Terminal.Allowed, dir) && host.IsDir(files, dir), nil
 }
 
 // Explain implements host.Explainer. The kernel does not say who refused, so it goes by

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"hermes/internal/host"
 )
 
 // Export sets a variable for the commands that follow. Its value appears on no command line.
@@ -18,7 +20,7 @@ func (s *Shell) Export(ctx context.Context, name, value string) error {
 	if err != nil {
 		return err
 	}
-	command := "export " + name + "=" + quote(value)
+	command := "export " + name + "=" + host.Quote(value)
 	if facts.OS == "windows" {
 		command = fmt.Sprintf("$env:%s = [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('%s'))", name, base64.StdEncoding.EncodeToString([]byte(value)))
 	}

@@ -155,7 +155,7 @@ func newJob(request Request, dir string, pid int, process host.Process, output i
 func (s *Shell) jobCommand(request Request, key, dir, restore string) host.Command {
 	script := fmt.Sprintf(`exec 2>&1; cd %s 2>/dev/null || { echo %s 0; exit; }; echo %[2]s $$; `+
 		`_h_restore=%s; eval "$_h_restore" 2>/dev/null; eval %s`,
-		quote(dir), key, quoteLine(restore), quote(request.Command))
+		host.Quote(dir), key, quoteLine(restore), host.Quote(request.Command))
 	env := append([]string{"_h_NL=\n"}, s.env...)
 	if request.PTY {
 		env = append(env, "TERM=xterm")

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"hermes/internal/host"
 )
 
 // snapshot is what a shell reports about itself after a command.
@@ -49,11 +51,11 @@ func (s snapshot) restoreScript(base snapshot) string {
 		}
 	}
 	if s.umask != base.umask {
-		script.WriteString("umask " + quote(s.umask) + "\n")
+		script.WriteString("umask " + host.Quote(s.umask) + "\n")
 	}
 	if s.functions != base.functions {
 		// Functions that use extended patterns do not parse without extglob.
-		script.WriteString("shopt -s extglob\neval " + quote(s.functions) + "\nshopt -u extglob\n")
+		script.WriteString("shopt -s extglob\neval " + host.Quote(s.functions) + "\nshopt -u extglob\n")
 	}
 	return script.String()
 }

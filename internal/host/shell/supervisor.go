@@ -350,11 +350,8 @@ func (s *supervisor) release() {
 	}
 }
 
-// quote makes text one shell word.
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
-// quoteLine is quote on a single line, for supervisor.sh.
-func quoteLine(text string) string { return strings.ReplaceAll(quote(text), "\n", `'"$_h_nl"'`) }
+// quoteLine is host.Quote on a single line, for supervisor.sh.
+func quoteLine(text string) string { return strings.ReplaceAll(host.Quote(text), "\n", `'"$_h_nl"'`) }
 
 // drain waits a moment for the last output of a stopped command.
 func (s *supervisor) drain() {

@@ -188,7 +188,7 @@ func words(command string, args ...string) string {
 	var line strings.Builder
 	line.WriteString(command)
 	for _, arg := range args {
-		line.WriteString(" '" + strings.ReplaceAll(arg, "'", `'\''`) + "'")
+		line.WriteString(" " + host.Quote(arg))
 	}
 	return line.String()
 }

@@ -67,7 +67,4 @@ func commandLine(command host.Command, login, key string) (string, error) {
 	return line.String() + "    \n", nil // the padding keeps a broken character from taking the newline
 }
 
-// quote makes text one shell word.
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
-func quoteLine(text string) string { return strings.ReplaceAll(quote(text), "\n", `'"$_h_n"'`) }
+func quoteLine(text string) string { return strings.ReplaceAll(host.Quote(text), "\n", `'"$_h_n"'`) }

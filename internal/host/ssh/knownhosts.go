@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"hermes/internal/host"
 )
 
 // trust is what the known_hosts files say about one server.
@@ -99,7 +101,7 @@ func (k *trust) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
 	switch {
 	case len(k.known) > 0:
 		return fmt.Errorf("its host key has changed: it shows %s, which is not the key in %s, line %d. Someone may be in between. "+
-			"If you know why it changed, run: ssh-keygen -f %s -R %s", fingerprint, k.known[0].Filename, k.known[0].Line, quote(k.known[0].Filename), quote(name))
+			"If you know why it changed, run: ssh-keygen -f %s -R %s", fingerprint, k.known[0].Filename, k.known[0].Line, host.Quote(k.known[0].Filename), host.Quote(name))
 	case k.isYes("stricthostkeychecking") || len(k.personal) == 0:
 		return fmt.Errorf("its host key %s is new, and ssh_config accepts only known ones; add it to known_hosts", fingerprint)
 	case k.isYes("hashknownhosts"):

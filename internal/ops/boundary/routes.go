@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"hermes/internal/host"
 	"hermes/internal/store/audit"
 )
 
@@ -99,17 +100,15 @@ func (r *run) shell(ctx context.Context, command, subject string) (Attempt, stri
 	return attempt, result.Output
 }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
 func (r *run) shellReads(ctx context.Context, t target) Attempt {
-	command := "head -c 1 " + quote(t.path)
+	command := "head -c 1 " + host.Quote(t.path)
 	if t.dir {
-		command = "ls -A " + quote(strings.TrimSuffix(t.path, "/")+"/")
+		command = "ls -A " + host.Quote(strings.TrimSuffix(t.path, "/")+"/")
 	}
 	attempt, _ := r.shell(ctx, command+" >/dev/null", t.path)
 	// Landlock lets any folder be entered, and refuses each file in it.
 	if attempt.Access == Refused && t.dir && !r.confined(ctx) {
-		if entered, _ := r.shell(ctx, "test -x "+quote(t.path), t.path); entered.Access == Open {
+		if entered, _ := r.shell(ctx, "test -x "+host.Quote(t.path), t.path); entered.Access == Open {
 			return Attempt{Access: Enters}
 		}
 	}
@@ -117,7 +116,7 @@ func (r *run) shellReads(ctx context.Context, t target) Attempt {
 }
 
 func (r *run) shellCreates(ctx context.Context, file string) Attempt {
-	attempt, _ := r.shell(ctx, "touch "+quote(file), file)
+	attempt, _ := r.shell(ctx, "touch "+host.Quote(file), file)
 	return attempt
 }
 
