@@ -24,13 +24,14 @@ func newHost(cfg *config.Config, name string, settings config.Host, launchDir st
 	case "local":
 		return local.New(cfg.ChildEnv()), nil
 	case "ssh":
-		passed := slices.DeleteFunc(cfg.ChildEnv(), func(pair string) bool {
+		env := cfg.ChildEnv()
+		passed := slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 			variable, _, _ := strings.Cut(pair, "=")
 			return !slices.Contains(cfg.Terminal.EnvPassthrough, variable)
 		})
 		return ssh.New(ssh.Settings{
 			Name: name, Host: settings.SSHHost, User: settings.SSHUser, Port: settings.SSHPort, Key: settings.SSHKey,
-			Local: config.ParseEnv(cfg.ChildEnv()), Pass: passed,
+			Local: config.ParseEnv(env), Pass: passed,
 		}), nil
 	case "docker", "podman":
 		return newContainer(cfg, name, settings, launchDir)

@@ -25,17 +25,17 @@ func (p *Profile) gate() (*tool.Gate, error) {
 	approver := &approval.Approver{
 		Policy: policy, Mode: cfg.Approvals.Mode, Timeout: cfg.Approvals.Timeout.Duration(), Masker: p.agent.Masker, Grants: allowlist{cfg},
 		Own: sync.OnceValue(func() []string {
-			home := cfg.Home
-			paths := []string{home.Root, resolved(home.Root), resolved(home.ConfigPath()), resolved(home.DotenvPath()), resolved(home.Path("SOUL.md"))}
-			if dir := resolved(home.Dir); !strings.HasPrefix(dir, resolved(home.Root)) {
+			home, root := cfg.Home, resolved(cfg.Home.Root)
+			paths := []string{home.Root, root, resolved(home.ConfigPath()), resolved(home.DotenvPath()), resolved(home.Path("SOUL.md"))}
+			if dir := resolved(home.Dir); !strings.HasPrefix(dir, root) {
 				paths = append(paths, dir)
 			}
 			// What lies inside the root is covered by it.
-			return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return strings.HasPrefix(path, resolved(home.Root)+"/") })
+			return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return strings.HasPrefix(path, root+"/") })
 		}),
 	}
 	if cfg.Security.TirithEnabled {
-		approver.Tirith = &approval.Tirith{Settings: cfg.Security, Env: cfg.ChildEnv(), Program: sync.OnceValue(func() string { return FindTirith(cfg) })}
+		approver.Tirith = &approval.Tirith{Settings: cfg.Security, Env: sync.OnceValue(cfg.ChildEnv), Program: sync.OnceValue(func() string { return FindTirith(cfg) })}
 	}
 	if cfg.Approvals.Mode == "smart" && p.model != nil {
 		if approver.Adviser, err = p.sideModel(cfg.Auxiliary.Approval); err != nil {

@@ -20,7 +20,7 @@ const tirithRule = "tirith"
 // Tirith is a second opinion on each command, from the scanner of that name. We never install it.
 type Tirith struct {
 	Settings config.Security
-	Env      []string
+	Env      func() []string
 	// Program returns the scanner's path, or "" if it is not installed.
 	Program func() string
 
@@ -49,7 +49,7 @@ func (t *Tirith) run(ctx context.Context, command string) (found string, err err
 	ctx, cancel := context.WithTimeout(ctx, t.Settings.TirithTimeout.Duration())
 	defer cancel()
 	scanner := exec.CommandContext(ctx, t.Program(), "check", "--json", "--non-interactive", "--shell", "posix", "--", command)
-	scanner.Env, scanner.WaitDelay = t.Env, 100*time.Millisecond
+	scanner.Env, scanner.WaitDelay = t.Env(), 100*time.Millisecond
 	output, err := scanner.Output()
 	if ctx.Err() != nil {
 		return "", errors.New("it did not answer within security.tirith_timeout")
