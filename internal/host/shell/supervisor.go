@@ -339,14 +339,20 @@ func (s *supervisor) killFromOutside() {
 func (s *supervisor) release() {
 	close(s.quit)
 	s.process.Stdin().Close()
+	// Killing it would also end what was meant to stay (nohup) in a group that it shares with its
+	// commands, so a shell that is only slow to go is left to do so.
+	overdue := time.AfterFunc(answerTimeout, func() { _ = s.process.Kill() })
 	patience := stopGrace
 	if s.running { // it takes a second itself before it kills what outlived the hang-up
 		patience = 10 * stopGrace
 	}
 	select {
 	case <-s.exited:
+		overdue.Stop()
 	case <-time.After(patience):
-		_ = s.process.Kill()
+		if s.running {
+			overdue.Reset(0)
+		}
 	}
 }
 
