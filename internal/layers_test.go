@@ -28,10 +28,17 @@ func forbidden(from, to string) string {
 		return "lower rows reach upward only through data"
 	case siblings && fromParts[0] == "surface" && fromParts[1] != "cli":
 		return "only surface/cli knows the other surfaces"
+	case isAdapter(from) && isAdapter(to):
+		return "chat adapters do not import each other"
 	case siblings && fromParts[0] == "toolset":
 		return "a toolset reaches another only through the gate"
 	}
 	return ""
+}
+
+func isAdapter(name string) bool {
+	rest, inGateway := strings.CutPrefix(name, "surface/gateway/")
+	return inGateway && !strings.HasPrefix(rest, "platform")
 }
 
 // forbiddenStandard is forbidden for the standard library.
@@ -78,6 +85,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 func TestTheRulesCatchViolations(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"store/session", "agent"}, {"surface/api", "surface/tui"}, {"toolset/a", "toolset/b"}, {"agent", "llm/llmtest"}, {"stray", "turn"},
+		{"surface/gateway/slack", "surface/gateway/discord"},
 	} {
 		if forbidden(pair[0], pair[1]) == "" {
 			t.Errorf("%s may import %s", pair[0], pair[1])

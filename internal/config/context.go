@@ -24,11 +24,6 @@ type Memory struct {
 	NudgeInterval      int  `yaml:"nudge_interval"`
 }
 
-// Team says what members, as opposed to admins, may do.
-type Team struct {
-	History string `yaml:"history" enum:"own shared"`
-}
-
 // Skills says where else skills are, which are off, and what settings they get.
 type Skills struct {
 	ExternalDirs     []string            `yaml:"external_dirs"`

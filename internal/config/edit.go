@@ -129,6 +129,11 @@ func parseKey(key string) ([]string, error) {
 
 // canonical turns another spelling into the key that Settings has.
 func canonical(path []string) []string {
+	for _, s := range platformSpellings() { // one may lead to another
+		if fits(s.other, path) {
+			path = s.target(path)
+		}
+	}
 	for _, s := range spellings() {
 		if fits(s.other, path) {
 			return s.target(path)
@@ -169,9 +174,9 @@ func (d *document) places(path []string) [][]string {
 
 func spellingsOf(path []string) [][]string {
 	var others [][]string
-	for _, s := range spellings() {
+	for _, s := range append(spellings(), platformSpellings()...) {
 		if fits(s.key, path) {
-			others = append(others, spelling{key: s.other}.target(path))
+			others = append(others, spelling{s.key, s.other}.target(path))
 		}
 	}
 	return others

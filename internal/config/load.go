@@ -100,13 +100,16 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 		Settings: Defaults(), Home: home, Inherited: inherited,
 		Dotenv: dotenvValues(assignments, inherited), file: tree, fileVars: Env{},
 	}}
+	l.gatherPlatforms()
 	l.checkKeys(nil, tree)
 	l.respell()
+	l.overridePlatforms()
 	l.addTwins()
 	l.decode(nil, tree, reflect.ValueOf(&l.Settings).Elem(), "")
 	l.refuseUnenforced()
 	l.checkHosts()
 	l.checkPathLimits()
+	l.checkPlatforms()
 	l.findZone()
 	return l.Config, l.faults, nil
 }
@@ -165,9 +168,9 @@ func (l *loader) checkKeys(path []string, section *node) {
 // target is the key that path, which fits s.other, stands for.
 func (s spelling) target(path []string) []string {
 	target := split(s.key)
-	for i, key := range target {
-		if key == "*" {
-			target[i] = path[i]
+	for i, key := range split(s.other) {
+		if star := slices.Index(target, "*"); key == "*" && star >= 0 {
+			target[star] = path[i]
 		}
 	}
 	return target
@@ -177,22 +180,25 @@ func (s spelling) target(path []string) []string {
 func (l *loader) respell() {
 	for _, s := range spellings() {
 		for _, path := range l.file.match(split(s.other)) {
-			value, target := l.file.at(path...), s.target(path)
-			if value.kind == yaml.MappingNode {
-				continue
-			}
-			l.file.remove(path)
-			switch current := l.file.at(target...); {
-			case value.blank():
-			case current.blank() || isDefault(target, current):
-				l.file.put(target, value)
-			case current.same(value):
-			case setsBoundary(target):
-				l.fault(path, value, fmt.Sprintf("disagrees with %s on line %d; keep one of them", dotted(target), current.line))
-			default:
-				l.note(path, value, "is ignored, because "+dotted(target)+" is set")
+			if l.file.at(path...).kind != yaml.MappingNode {
+				l.move(path, s.target(path))
 			}
 		}
+	}
+}
+
+func (l *loader) move(path, target []string) {
+	value := l.file.at(path...)
+	l.file.remove(path)
+	switch current := l.file.at(target...); {
+	case value.blank():
+	case current.blank() || isDefault(target, current):
+		l.file.put(target, value)
+	case current.same(value), target[0] == "platforms" && isDefault(target, value):
+	case setsBoundary(target):
+		l.fault(path, value, fmt.Sprintf("disagrees with %s on line %d; keep one of them", dotted(target), current.line))
+	default:
+		l.note(path, value, "is ignored, because "+dotted(target)+" is set")
 	}
 }
 

@@ -73,7 +73,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "model:\n  default: 模型\nagent:\n  max_turns: 40\n  reasoning_effort: none\n  disabled_toolsets: [web, file]\n"
 	want := Defaults()
 	want.Model.Default = "模型"
-	want.Agent = Agent{MaxTurns: 40, APIMaxRetries: 3, ReasoningEffort: "none", DisabledToolsets: []string{"web", "file"}}
+	want.Agent = Agent{MaxTurns: 40, APIMaxRetries: 3, RestartDrainTimeout: 60, ReasoningEffort: "none", DisabledToolsets: []string{"web", "file"}}
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	for name, text := range map[string]string{
 		"clean":       clean,

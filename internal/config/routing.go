@@ -47,6 +47,9 @@ type Budgets struct {
 	DailyUSD      float64 `yaml:"daily_usd"`
 	JobTokens     int     `yaml:"job_tokens"`
 	JobUSD        float64 `yaml:"job_usd"`
+
+	MemberDailyTokens int     `yaml:"member_daily_tokens"`
+	MemberDailyUSD    float64 `yaml:"member_daily_usd"`
 }
 
 // QuickCommand is a slash command of the user's own: a shell command, or another slash command.

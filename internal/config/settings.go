@@ -39,6 +39,7 @@ type Settings struct {
 	Memory              Memory                    `yaml:"memory"`
 	Skills              Skills                    `yaml:"skills"`
 	Team                Team                      `yaml:"team"`
+	Platforms           Platforms                 `yaml:"platforms"`
 	Approvals           Approvals                 `yaml:"approvals"`
 	CommandAllowlist    []string                  `yaml:"command_allowlist" expand:"no"`
 	Security            Security                  `yaml:"security"`
@@ -53,6 +54,15 @@ type Settings struct {
 	Clarify             Clarify                   `yaml:"clarify"`
 	Logging             Logging                   `yaml:"logging"`
 	Timezone            string                    `yaml:"timezone" env:"HERMES_TIMEZONE"`
+
+	Gateway                Gateway      `yaml:"gateway"`
+	SessionReset           SessionReset `yaml:"session_reset"`
+	Streaming              Streaming    `yaml:"streaming"`
+	Display                Display      `yaml:"display"`
+	GroupSessionsPerUser   bool         `yaml:"group_sessions_per_user"`
+	ThreadSessionsPerUser  bool         `yaml:"thread_sessions_per_user"`
+	UnauthorizedDMBehavior string       `yaml:"unauthorized_dm_behavior" enum:"pair ignore"`
+	MaxConcurrentSessions  int          `yaml:"max_concurrent_sessions"`
 }
 
 // Seconds is a duration as config.yaml spells it.
@@ -111,12 +121,13 @@ type SideModel struct {
 
 // Agent bounds a turn.
 type Agent struct {
-	MaxTurns         int                    `yaml:"max_turns" min:"1" env:"HERMES_MAX_ITERATIONS"`
-	APIMaxRetries    int                    `yaml:"api_max_retries"`
-	ReasoningEffort  string                 `yaml:"reasoning_effort" enum:"none|off minimal low medium high xhigh max|ultra"`
-	DisabledToolsets []string               `yaml:"disabled_toolsets"`
-	Personalities    map[string]Personality `yaml:"personalities"`
-	Workdir          string                 `yaml:"workdir"`
+	MaxTurns            int                    `yaml:"max_turns" min:"1" env:"HERMES_MAX_ITERATIONS"`
+	APIMaxRetries       int                    `yaml:"api_max_retries"`
+	ReasoningEffort     string                 `yaml:"reasoning_effort" enum:"none|off minimal low medium high xhigh max|ultra"`
+	DisabledToolsets    []string               `yaml:"disabled_toolsets"`
+	Personalities       map[string]Personality `yaml:"personalities"`
+	Workdir             string                 `yaml:"workdir"`
+	RestartDrainTimeout Seconds                `yaml:"restart_drain_timeout"`
 }
 
 // ToolOutput bounds what one call hands to the model.
@@ -141,24 +152,31 @@ type Logging struct {
 // Defaults returns the settings of a home with no config.yaml.
 func Defaults() Settings {
 	return Settings{
-		Model:               Model{Provider: "auto"},
-		Auxiliary:           Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}},
-		Approvals:           Approvals{Mode: "manual", Timeout: 60},
-		Security:            Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
-		CodeExecution:       CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
-		Checkpoints:         Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},
-		Compression:         Compression{Enabled: true, Threshold: 0.5, TargetRatio: 0.2, ProtectLastN: 20, ProtectFirstN: 3},
-		Memory:              Memory{MemoryEnabled: true, UserProfileEnabled: true, MemoryCharLimit: 2200, UserCharLimit: 1375, NudgeInterval: 10},
-		Team:                Team{History: "own"},
-		PromptCaching:       PromptCaching{CacheTTL: "5m"},
-		Audit:               Audit{RetentionDays: 365},
-		Agent:               Agent{MaxTurns: 90, APIMaxRetries: 3},
-		Terminal:            Terminal{Host: defaultHost("local"), Sandbox: "off", Timeout: 180},
-		ContextFileMaxChars: 20_000,
-		FileReadMaxChars:    100_000,
-		ToolOutput:          ToolOutput{MaxBytes: 50_000, MaxLines: 2000, MaxLineLength: 2000},
-		Clarify:             Clarify{Timeout: 120},
-		Logging:             Logging{Level: "INFO", MaxSizeMB: 5, BackupCount: 3},
-		Toolsets:            []string{"hermes-cli"},
+		Model:                  Model{Provider: "auto"},
+		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}},
+		Approvals:              Approvals{Mode: "manual", Timeout: 60, GatewayTimeout: 300},
+		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
+		CodeExecution:          CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
+		Checkpoints:            Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},
+		Compression:            Compression{Enabled: true, Threshold: 0.5, TargetRatio: 0.2, ProtectLastN: 20, ProtectFirstN: 3},
+		Memory:                 Memory{MemoryEnabled: true, UserProfileEnabled: true, MemoryCharLimit: 2200, UserCharLimit: 1375, NudgeInterval: 10},
+		Team:                   defaultTeam(),
+		Budgets:                Budgets{MemberDailyTokens: 2_000_000},
+		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
+		Streaming:              Streaming{EditInterval: 1.5},
+		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true},
+		GroupSessionsPerUser:   true,
+		UnauthorizedDMBehavior: "pair",
+		Platforms:              defaultPlatforms(),
+		PromptCaching:          PromptCaching{CacheTTL: "5m"},
+		Audit:                  Audit{RetentionDays: 365},
+		Agent:                  Agent{MaxTurns: 90, APIMaxRetries: 3, RestartDrainTimeout: 60},
+		Terminal:               Terminal{Host: defaultHost("local"), Sandbox: "off", Timeout: 180},
+		ContextFileMaxChars:    20_000,
+		FileReadMaxChars:       100_000,
+		ToolOutput:             ToolOutput{MaxBytes: 50_000, MaxLines: 2000, MaxLineLength: 2000},
+		Clarify:                Clarify{Timeout: 120},
+		Logging:                Logging{Level: "INFO", MaxSizeMB: 5, BackupCount: 3},
+		Toolsets:               []string{"hermes-cli"},
 	}
 }

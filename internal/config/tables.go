@@ -55,7 +55,7 @@ func unenforcedLimits() []limit {
 // boundarySections are the top-level keys that decide what the agent may reach. A typo in
 // or of one is an error, because the default that it leaves in force may allow more.
 const boundarySections = `agent approvals boundary budgets code_execution command_allowlist container custom_toolsets hooks
-	mcp_servers platform_toolsets security team terminal tools toolsets`
+	mcp_servers platform_toolsets platforms security team terminal tools toolsets`
 
 // boundaryKeys are limits that are an error in the wrong section, where a slip of
 // indentation puts them.
@@ -73,14 +73,14 @@ type section struct{ pattern, keys string }
 func otherKeys() []section {
 	return []section{
 		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
-			computer_use context cron curator dashboard delegation desktop display
-			gateway goals group_sessions_per_user honcho hooks_auto_accept
-			human_delay kanban known_plugin_toolsets lsp max_concurrent_sessions max_live_sessions max_turns mcp
+			computer_use context cron curator dashboard delegation desktop
+			goals honcho hooks_auto_accept
+			human_delay kanban known_plugin_toolsets lsp max_live_sessions max_turns mcp
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
-			platform_hints platforms plugins prefill_messages_file privacy
-			secrets session_reset sessions smart_model_routing streaming stt
-			thread_sessions_per_user tool_loop_guardrails tts unauthorized_dm_behavior updates vertex voice web
+			platform_hints plugins prefill_messages_file privacy
+			secrets sessions smart_model_routing stt
+			tool_loop_guardrails tts updates vertex voice web
 			worktree x_search`},
 		{"model", "model supports_vision"},
 		{"providers.*", "api url transport default_model api_key_env model_names"},
@@ -101,7 +101,7 @@ func otherKeys() []section {
 		{"agent", `clarify_timeout coding_context coding_instructions environment_hint environment_probe
 			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
 			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
-			parallel_tool_call_guidance reasoning_overrides restart_drain_timeout service_tier
+			parallel_tool_call_guidance reasoning_overrides service_tier
 			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop`},
 		{"terminal", `auto_source_bashrc credential_files daemon_term_grace_seconds daytona_image env_type home_mode
 			lifetime_seconds modal_image modal_mode persistent_shell sandbox_dir shell_init_files singularity_image
@@ -110,11 +110,14 @@ func otherKeys() []section {
 		{"tools", "tool_search"},
 		{"tools.terminal", "cwd"},
 		{"platform_toolsets", chatPlatforms + "acp cli cron"},
-		{"approvals", "cron_mode destructive_slash_confirm gateway_timeout mcp_reload_confirm single_query_mode unattended_mode"},
+		{"approvals", "cron_mode destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},
 		{"security.website_blocklist", "domains enabled shared_files"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
 		{"mcp_servers.*.tools", "exclude include prompts resources"},
-		{"team", "admins member_sandbox member_toolsets"},
+		{"gateway", "platforms streaming"},
+		{"streaming", "buffer_threshold cursor transport"},
+		{"platforms", chatPlatforms},
+		{"platforms.*", "extra home_channel_name"},
 	}
 }
