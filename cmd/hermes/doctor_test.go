@@ -117,7 +117,7 @@ func TestDoctorWarnsOfRiskyCombinations(t *testing.T) {
 	const lax = "approvals: {mode: off}\nfeishu: {allow_from: ['*']}\n"
 	u.configure(lax + "security: {redact_secrets: false, tirith_path: no-such-tirith}")
 	got := u.doctor(0)
-	contains(t, got, "TELEGRAM_ALLOW_ALL_USERS lets", "DISCORD_ALLOWED_USERS lets", "feishu.allow_from lets", "HERMES_YOLO_MODE runs",
+	contains(t, got, "TELEGRAM_ALLOW_ALL_USERS lets", "DISCORD_ALLOWED_USERS lets", "feishu.allowed_users lets", "HERMES_YOLO_MODE runs",
 		"approvals.mode is off", "redact_secrets is off", "tirith is not at")
 	lacks(t, got, "SLACK")
 

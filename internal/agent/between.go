@@ -24,7 +24,7 @@ func (c *Conversation) between(ctx context.Context, caller turn.Caller, emit tur
 		return err
 	}
 	defer unlock()
-	r := &run{Conversation: c, emit: emit, specs: c.Tools.Specs()}
+	r := &run{Conversation: c, emit: emit}
 	if err := r.load(); err != nil {
 		return err
 	}
@@ -35,8 +35,10 @@ func (c *Conversation) between(ctx context.Context, caller turn.Caller, emit tur
 }
 
 // Call takes one call of the caller's own through the gate. It leaves no trace in the transcript.
-func (c *Conversation) Call(ctx context.Context, input Input, call turn.ToolCall, emit turn.Emit) (outcome tool.Outcome, err error) {
+// It may name one of extra, which are tools of the program's own.
+func (c *Conversation) Call(ctx context.Context, input Input, call turn.ToolCall, emit turn.Emit, extra ...tool.Tool) (outcome tool.Outcome, err error) {
 	err = c.between(ctx, input.Caller, emit, func(r *run) error {
+		r.tools = append(extra, r.tools...)
 		r.equip(input)
 		outcome, err = r.call(ctx, call)
 		return err
@@ -45,7 +47,7 @@ func (c *Conversation) Call(ctx context.Context, input Input, call turn.ToolCall
 }
 
 func (r *run) call(ctx context.Context, call turn.ToolCall) (outcome tool.Outcome, err error) {
-	err = r.Gate.Run(ctx, r.env, r.Tools, []turn.ToolCall{call}, func(turn.Event) {}, func(o tool.Outcome) error {
+	err = r.Gate.Run(ctx, r.env, r.tools, []turn.ToolCall{call}, func(turn.Event) {}, func(o tool.Outcome) error {
 		outcome = o
 		return nil
 	})

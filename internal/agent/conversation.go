@@ -3,7 +3,9 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -13,9 +15,9 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/guard/secret"
 	"hermes/internal/host"
-	"hermes/internal/host/shell"
 	"hermes/internal/llm/route"
 	"hermes/internal/store/session"
+	"hermes/internal/store/statedb"
 	"hermes/internal/store/usage"
 	"hermes/internal/tool"
 	"hermes/internal/turn"
@@ -39,32 +41,42 @@ type Agent struct {
 	Notes func(caller turn.Caller, os string, tools tool.Set, notice func(string)) []string
 }
 
-// Conversation is one session, with its tools and its shell. It runs one turn at a time.
-type Conversation struct {
+// Setup is what a conversation gets from its profile's settings.
+type Setup struct {
 	*Agent
-	ID     string
-	Source string
-	Model  *route.Chain
-	Tools  tool.Set
-	Place
-	ShellEnv    []string // NAME=value
-	NoRules     bool     // leave out SOUL.md and the context files
-	Personality string   // added to the system prompt
-	Job         string   // the job that this is a run of, if any
-	// ReviewEvery is how many turns pass between reviews for memory; 0 for none.
-	ReviewEvery int
+	Model       *route.Chain
+	Personality string // added to the system prompt
+	Tools       tool.Set
+	MemberTools tool.Set // those of Tools that a member may call
+	// Start is where an admin's tools run, and OpenWorkspace opens where a member's do.
+	Start         Place
+	OpenWorkspace func(ctx context.Context, member turn.Caller) (Place, error)
 	// HostNames are the hosts that a call may name, and OpenHost opens one.
 	HostNames []string
 	OpenHost  func(ctx context.Context, name string) (Place, error)
 	// Checkpoints, if set, returns the tool.Env.Checkpoint of one turn.
 	Checkpoints func() func(context.Context, *tool.Env, []tool.Effect)
+	// ReviewEvery is how many turns pass between reviews for memory; 0 for none.
+	ReviewEvery int
+}
 
-	shell    *shell.Shell
-	named    map[string]*shell.Shell
-	releases []func() error
-	savedDir string
-	hinted   map[string]bool
-	granted  map[string]bool
+// Conversation is one session, with its tools and its callers' shells. It runs one turn at a time.
+type Conversation struct {
+	Setup
+	ID      string
+	Source  string
+	NoRules bool   // leave out SOUL.md and the context files
+	Job     string // the job that this is a run of, if any
+	// Shared says that several people talk here, so that the prompt is the same for all and tells of none.
+	Shared bool
+	// Instructions are the surface's addition to the system prompt.
+	Instructions string
+	// Follow, if set, is called before each round of tool calls, and may call Become.
+	Follow func(context.Context) error
+
+	setupMu sync.Mutex
+	seats   map[turn.Caller]*seat
+	began   bool
 
 	turns       int
 	reviews     sync.WaitGroup
@@ -84,6 +96,14 @@ type Input struct {
 	Images   []turn.Image
 	Asker    turn.Asker // nil when nobody can be asked
 	Yolo     bool
+	// Instructions are added to the system prompt, which is rebuilt whenever they change.
+	Instructions string
+	// Admitted, if set, says why the caller no longer has their role. That ends the turn before its next call.
+	Admitted func() error
+	// Stored, if set, runs in the transaction that stores the message.
+	Stored func(*statedb.Tx)
+	// Resume goes on with the session's last turn, which a restart cut off, and stores no message.
+	Resume bool
 }
 
 func (input Input) joined(references string) string {
@@ -94,6 +114,9 @@ func (input Input) joined(references string) string {
 // run is one turn.
 type run struct {
 	*Conversation
+	*seat
+	input    Input
+	tools    tool.Set // what the caller may call
 	emit     turn.Emit
 	env      *tool.Env
 	system   string
@@ -108,8 +131,12 @@ type run struct {
 func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) error {
 	emit(turn.Event{Kind: turn.EventStart, Session: c.ID})
 	emit = maskEvents(c.Masker, emit)
-	r := &run{Conversation: c, emit: emit}
-	reply, err := r.take(c.charge(ctx, input.Caller), input)
+	r := &run{Conversation: c, input: input, emit: emit}
+	var reply string
+	err := c.contain(func() (err error) {
+		reply, err = r.take(c.charge(ctx, input.Caller), input)
+		return err
+	})
 	err = c.Masker.Error(errors.Join(err, c.Sessions.Flush()))
 	if c.Sessions.IndexDamaged() {
 		r.notice("the search index is damaged; messages are still saved, and `hermes sessions repair` rebuilds it")
@@ -129,7 +156,7 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 		c.Log.Error("turn failed", "session", c.ID, "error", err)
 	}
 	emit(end)
-	if err == nil {
+	if err == nil && r.env != nil {
 		r.review()
 		if err := c.Sessions.IndexSome(); err != nil {
 			c.Log.Warn("indexing for search failed", "session", c.ID, "error", err)
@@ -138,9 +165,20 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 	return err
 }
 
+// contain turns a panic into an error, so that it harms no other turn of the process.
+func (a *Agent) contain(step func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the turn crashed, which is a bug in hermes; errors.log has the details: %v", cause)
+			a.Log.Error("panic", "cause", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	return step()
+}
+
 // charge puts the model calls under ctx on this conversation's account.
 func (c *Conversation) charge(ctx context.Context, caller turn.Caller) context.Context {
-	return route.WithAccount(ctx, usage.Account{Session: c.ID, User: caller.ID + "@" + caller.Surface, Job: c.Job})
+	return route.WithAccount(ctx, usage.Account{Session: c.ID, User: caller.ID + "@" + caller.Surface, Job: c.Job, Member: caller.Role != turn.Admin})
 }
 
 func (r *run) take(ctx context.Context, input Input) (string, error) {
@@ -161,6 +199,10 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		r.notice("an earlier " + call.Name + " call was cut off and its outcome is unknown; it is not run again")
 	}
 
+	if input.Resume {
+		return r.resume(ctx)
+	}
+
 	// The message is stored even if the host cannot be reached.
 	references, unready := r.prepare(ctx, input)
 	message := turn.Message{From: turn.User, Text: input.joined(references), Images: input.Images, Time: time.Now()}
@@ -169,7 +211,7 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		r.notice("a secret in your message was hidden from the model; to let commands use one, put it in .env and name it in terminal.env_passthrough")
 	}
 	opening := r.Opening(input.Caller)
-	if err := errors.Join(unready, r.Sessions.BeginTurn(opening, &message)); err != nil {
+	if err := errors.Join(unready, r.Sessions.BeginTurn(opening, &message, input.Stored)); err != nil {
 		return "", err
 	}
 	r.remember(message)
@@ -177,7 +219,6 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 	if isFirst && r.Titler != nil {
 		defer r.title(ctx, message.Text)()
 	}
-	r.specs = r.Tools.Specs()
 	return r.loop(ctx)
 }
 
@@ -187,7 +228,11 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 		return "", err
 	}
 	r.equip(input)
-	return r.references(ctx, input.Text)
+	references, err = r.references(ctx, input.Text)
+	if r.Shared && input.Caller.Role != turn.Admin { // the system prompt tells of the admins' place
+		references = strings.TrimSpace("[From a member, who has fewer tools, and works in " + r.Dir + "]\n\n" + references)
+	}
+	return references, err
 }
 
 func (r *run) equip(input Input) {
@@ -195,7 +240,7 @@ func (r *run) equip(input Input) {
 		Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell,
 		Yolo: input.Yolo, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
 	}
-	if r.Checkpoints != nil {
+	if r.Checkpoints != nil && input.Caller.Role == turn.Admin { // git runs outside a member's sandbox
 		r.env.Checkpoint = r.Checkpoints()
 	}
 }
@@ -237,17 +282,12 @@ func (c *Conversation) Opening(caller turn.Caller) session.Opening {
 	return session.Opening{ID: c.ID, Source: c.Source, UserID: caller.ID, Model: c.Model.Endpoint().Model}
 }
 
-// Close ends the conversation's processes, and marks its session as ended for reason.
-func (c *Conversation) Close(reason string) (err error) {
+// Close ends the conversation's processes, and marks its session as ended if there is a reason.
+func (c *Conversation) Close(reason string) error {
 	c.endReviews()
-	for _, sh := range c.Shells() {
-		err = errors.Join(err, sh.Close())
-	}
-	for _, release := range append(c.releases, c.Release) {
-		err = errors.Join(err, release())
-	}
-	if c.shell == nil {
-		return err // no turn began
+	err := c.vacate()
+	if !c.began || reason == "" {
+		return err
 	}
 	return errors.Join(err, c.Sessions.End(c.ID, reason))
 }

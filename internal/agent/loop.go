@@ -12,7 +12,7 @@ import (
 	"hermes/internal/agent/compress"
 	"hermes/internal/llm"
 	"hermes/internal/llm/route"
-	"hermes/internal/tool"
+	"hermes/internal/store/statedb"
 	"hermes/internal/turn"
 )
 
@@ -35,10 +35,7 @@ func (r *run) loop(ctx context.Context) (string, error) {
 		if len(message.Calls) == 0 {
 			return message.Text, cutShort(message.Finish)
 		}
-		err = r.Gate.Run(ctx, r.env, r.Tools, message.Calls, r.emit, func(outcome tool.Outcome) error {
-			return r.commitOutcome(ctx, outcome)
-		})
-		if err := errors.Join(err, ctx.Err()); err != nil {
+		if err := r.runCalls(ctx, message.Calls); err != nil {
 			return "", err
 		}
 		if explanation := r.progress.stuck; explanation != "" {
@@ -74,9 +71,9 @@ func (r *run) complete(ctx context.Context, noCalls bool) (turn.Message, error) 
 	return message, errors.Join(err, r.commit(maskMessage(r.Masker, message)))
 }
 
-func (r *run) commit(message turn.Message) error {
+func (r *run) commit(message turn.Message, with ...func(*statedb.Tx)) error {
 	message.Time = time.Now()
-	if err := r.Sessions.Append(r.ID, &message); err != nil {
+	if err := r.Sessions.Append(r.ID, &message, with...); err != nil {
 		return err
 	}
 	r.remember(message)

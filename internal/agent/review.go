@@ -22,8 +22,8 @@ const reviewGrace = 2 * time.Second
 // review asks the model, every ReviewEvery turns, what is worth remembering. It runs after the reply,
 // adds nothing to the transcript, and extends the last request so that the provider's cache serves it.
 func (r *run) review() {
-	tools := slices.DeleteFunc(slices.Clone(r.Tools), func(t tool.Tool) bool { return t.Name != "memory" })
-	if r.turns++; r.ReviewEvery == 0 || r.turns%r.ReviewEvery != 0 || len(tools) == 0 {
+	tools := slices.DeleteFunc(slices.Clone(r.tools), func(t tool.Tool) bool { return t.Name != "memory" })
+	if r.turns++; r.ReviewEvery == 0 || r.turns%r.ReviewEvery != 0 || len(tools) == 0 || r.Shared { // where several talk, the notes would be on the wrong person
 		return
 	}
 	if r.reviewing == nil {
@@ -33,10 +33,13 @@ func (r *run) review() {
 	model, env := r.Model, &tool.Env{Session: r.ID, Caller: r.env.Caller, Shell: r.env.Shell, Notice: func(string) {}}
 	messages := append(slices.Clip(r.shown), turn.Message{From: turn.User, Text: strings.TrimSpace(reviewPrompt)})
 	r.reviews.Go(func() {
-		reply, err := model.Complete(ctx, route.Call{Session: r.ID, Task: "memory_review", Request: llm.Request{System: r.system, Messages: messages, Tools: r.specs}})
-		if err == nil {
-			err = r.Gate.Run(ctx, env, tools, reply.Message.Calls, func(turn.Event) {}, func(tool.Outcome) error { return nil })
-		}
+		err := r.contain(func() error {
+			reply, err := model.Complete(ctx, route.Call{Session: r.ID, Task: "memory_review", Request: llm.Request{System: r.system, Messages: messages, Tools: r.specs}})
+			if err != nil {
+				return err
+			}
+			return r.Gate.Run(ctx, env, tools, reply.Message.Calls, func(turn.Event) {}, func(tool.Outcome) error { return nil })
+		})
 		if err = cmp.Or(err, r.Sessions.Flush()); err != nil && ctx.Err() == nil {
 			r.Log.Warn("memory review failed", "session", r.ID, "error", err)
 		}
@@ -48,5 +51,6 @@ func (c *Conversation) endReviews() {
 	if c.reviewing != nil {
 		defer time.AfterFunc(reviewGrace, c.stopReviews).Stop()
 		c.reviews.Wait()
+		c.reviewing = nil
 	}
 }

@@ -8,59 +8,71 @@ import (
 
 	"hermes/internal/agent/prompt"
 	"hermes/internal/host"
-	"hermes/internal/host/shell"
 	"hermes/internal/tool"
 	"hermes/internal/turn"
 )
 
-const dirKey = "dir"
-
 // settle gives the turn its system prompt and its shell. A session that is resumed in the same
 // setting gets the same prompt, byte for byte, and the directory that its shell was last in.
-func (r *run) settle(ctx context.Context, caller turn.Caller) error {
-	facts, err := r.Host.Facts(ctx)
-	if err != nil {
+func (r *run) settle(ctx context.Context, caller turn.Caller) (err error) {
+	if err := r.sit(ctx, caller); err != nil {
 		return err
 	}
-	files, err := r.Host.Files(ctx)
-	if err != nil {
-		return err
-	}
-	if r.shell == nil {
-		dir, err := startDir(ctx, r.Place)
-		if err != nil {
+	place, offered, reader := r.Place, r.tools, caller
+	if r.Shared {
+		place, offered, reader = r.Start, r.Tools, turn.Caller{Surface: caller.Surface}
+		if place.Dir, err = startDir(ctx, place); err != nil {
 			return err
 		}
-		r.Dir = dir
 	}
-	setting := prompt.Setting{Host: r.Host.Name(), Facts: facts, Dir: r.Dir, OnDemand: r.Tools.OnDemand(), OtherHosts: r.HostNames}
-	key := fmt.Sprint(setting, r.NoRules, r.Personality)
+	facts, err := place.Host.Facts(ctx)
+	if err != nil {
+		return err
+	}
+	files, err := place.Host.Files(ctx)
+	if err != nil {
+		return err
+	}
+	setting := prompt.Setting{Host: place.Host.Name(), Facts: facts, Dir: place.Dir, OnDemand: offered.OnDemand(), OtherHosts: r.HostNames}
+	key := fmt.Sprint(setting, r.NoRules, r.Personality, r.Instructions, reader.Role)
+	if reader.Role != turn.Admin {
+		key += reader.ID
+	}
+	r.specs = offered.Specs()
 	if r.system, err = r.Sessions.Prompt(r.ID, key); err != nil {
 		return err
 	}
-	lastDir, err := r.Sessions.State(r.ID, dirKey)
-	if err != nil {
-		return err
-	}
-	r.savedDir = cmp.Or(lastDir, r.Dir)
-	if r.system == "" || lastDir == "" || !host.IsDir(files, lastDir) {
-		lastDir = r.Dir
-	}
-	if r.shell == nil {
-		r.shell = shell.New(r.Host, lastDir, r.ShellEnv)
-		r.hinted, r.granted, r.named = map[string]bool{}, map[string]bool{}, map[string]*shell.Shell{}
-	}
-	if err := r.saveDir(); err != nil || r.system != "" {
+	if err := r.openShell(ctx, r.system != ""); err != nil || r.system != "" {
 		return err
 	}
 	if r.NoRules {
-		r.system = prompt.Build("", nil, []string{r.Personality}, setting)
+		r.system = prompt.Build("", nil, []string{r.Personality, r.Instructions}, setting)
 	} else {
-		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(r.Dir), append(r.Notes(caller, facts.OS, r.Tools, r.notice), r.Personality), setting)
+		notes := append(r.Notes(reader, facts.OS, offered, r.notice), r.Personality, r.Instructions)
+		r.system = prompt.Build(r.Soul(r.notice), r.reader(files).Context(place.Dir), notes, setting)
 	}
 	r.system = r.Masker.Mask(r.system)
 	r.Sessions.SavePrompt(r.ID, key, r.system)
 	return nil
+}
+
+// openShell gives a new seat its shell, where the last one left off if the setting is the same.
+func (r *run) openShell(ctx context.Context, sameSetting bool) error {
+	lastDir, err := r.Sessions.State(r.ID, r.dirKey)
+	if err != nil {
+		return err
+	}
+	if r.savedDir = cmp.Or(lastDir, r.Dir); r.shell == nil {
+		files, err := r.Host.Files(ctx)
+		if err != nil {
+			return err
+		}
+		if !sameSetting || lastDir == "" || !host.IsDir(files, lastDir) {
+			lastDir = r.Dir
+		}
+		r.shell = r.newShell(r.Place, lastDir)
+	}
+	return r.saveDir()
 }
 
 // startDir resolves and checks a place's directory on its own host.
@@ -85,7 +97,7 @@ func (r *run) saveDir() error {
 		return nil
 	}
 	r.savedDir = r.shell.Dir()
-	return r.Sessions.SetState(r.ID, dirKey, r.savedDir)
+	return r.Sessions.SetState(r.ID, r.dirKey, r.savedDir)
 }
 
 // hints returns the instruction files of folders that a call was the first to reach.

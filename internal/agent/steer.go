@@ -34,7 +34,7 @@ func (c *Conversation) takeSteering(wanted func(Input) bool) (taken []Input) {
 // wait for a turn of their own.
 func (r *run) hear() error {
 	for _, input := range r.takeSteering(func(input Input) bool { return input.Caller.Role >= r.env.Caller.Role }) {
-		if err := r.commit(turn.Message{From: turn.User, Text: r.Masker.Mask(input.joined("")), Images: input.Images, Aside: true}); err != nil {
+		if err := r.commit(turn.Message{From: turn.User, Text: r.Masker.Mask(input.joined("")), Images: input.Images, Aside: true}, input.Stored); err != nil {
 			return err
 		}
 	}

@@ -26,6 +26,7 @@ type Config struct {
 	Dotenv    Env // the profile's .env; never exported to a child
 	Inherited Env // the environment that the process was started with
 
+	source      string   // the text of config.yaml
 	file        *node    // config.yaml, with the keys that have no effect
 	fileVars    Env      // top-level keys of config.yaml that are spelled as variables
 	credentials []string // the secret values among Settings, and those that key_env names

@@ -39,6 +39,9 @@ func (c *Config) OpenDoors() (doors []OpenDoor) {
 		}
 	}
 	c.file.walk(nil, func(path []string, n *node) {
+		if n.from != "" { // a variable, which was considered above
+			return
+		}
 		if len(path) > 1 && strings.Trim(path[len(path)-1], "0123456789") == "" { // an item of a list
 			path = path[:len(path)-1]
 		}

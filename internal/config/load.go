@@ -98,7 +98,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	}
 	l := loader{assignments: assignments, Config: &Config{
 		Settings: Defaults(), Home: home, Inherited: inherited,
-		Dotenv: dotenvValues(assignments, inherited), file: tree, fileVars: Env{},
+		Dotenv: dotenvValues(assignments, inherited), source: file.text, file: tree, fileVars: Env{},
 	}}
 	l.gatherPlatforms()
 	l.checkKeys(nil, tree)

@@ -10,7 +10,7 @@ import (
 type Approvals struct {
 	Mode              string   `yaml:"mode" enum:"manual smart|auto off always"`
 	Timeout           Seconds  `yaml:"timeout" min:"1"`
-	GatewayTimeout    Seconds  `yaml:"gateway_timeout" min:"1"`
+	GatewayTimeout    Seconds  `yaml:"gateway_timeout"`
 	HardlineBlocklist []string `yaml:"hardline_blocklist" expand:"no"`
 	Deny              []string `yaml:"deny" expand:"no"`
 }

@@ -154,7 +154,7 @@ func Defaults() Settings {
 	return Settings{
 		Model:                  Model{Provider: "auto"},
 		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}},
-		Approvals:              Approvals{Mode: "manual", Timeout: 60, GatewayTimeout: 300},
+		Approvals:              Approvals{Mode: "manual", Timeout: 60},
 		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
 		CodeExecution:          CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
 		Checkpoints:            Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},

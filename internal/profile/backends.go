@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,8 +41,19 @@ func newHost(cfg *config.Config, name string, settings config.Host, launchDir st
 }
 
 // openBackends makes the profile's own host, under the name "", and each of terminal.hosts.
-func (p *Profile) openBackends(launchDir string) error {
-	p.backends = map[string]backend{}
+func (p *Profile) openBackends(previous *Profile) error {
+	launchDir, backends := p.overrides.Dir, map[string]backend{}
+	defer func() { p.closers = append(p.closers, p.hosts.release) }()
+	if previous != nil && placeKey(previous.Config, previous.overrides.Dir) == placeKey(p.Config, launchDir) {
+		p.backends, p.hosts = previous.backends, previous.hosts.hold()
+		return nil
+	}
+	p.backends, p.hosts = backends, &lease{free: func() (err error) {
+		for _, b := range backends {
+			err = errors.Join(err, b.Close())
+		}
+		return err
+	}}
 	for _, name := range append([]string{""}, p.Config.Terminal.HostNames()...) {
 		settings := p.Config.Terminal.Host
 		if name != "" {
@@ -52,7 +64,6 @@ func (p *Profile) openBackends(launchDir string) error {
 			return err
 		}
 		p.backends[name] = backend{h, settings}
-		p.closers = append(p.closers, h.Close)
 	}
 	return nil
 }

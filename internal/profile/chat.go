@@ -12,11 +12,12 @@ import (
 // Chat is a surface's seat at a profile: the conversation that it is in, and what slash commands
 // have set. Send may be called while a turn runs, which is how /stop, /queue and /steer get in.
 type Chat struct {
-	profile *Profile
+	live    *Live // nil unless the chat follows reloads
 	opening Opening
 	preload []string // the skills that the next turn starts with; for whoever has the conversation
 
 	mu           sync.Mutex
+	profile      *Profile
 	conversation *agent.Conversation
 	yolo         bool
 	stop         context.CancelFunc // set while a turn or a command has the conversation
@@ -29,7 +30,10 @@ func (p *Profile) Chat(ctx context.Context, opening Opening) (*Chat, []string, e
 	if err != nil {
 		return nil, nil, p.agent.Masker.Error(err)
 	}
-	return &Chat{profile: p, opening: opening, preload: opening.Skills, conversation: conversation, yolo: opening.Yolo}, notices, nil
+	p.life.hold()
+	c := &Chat{profile: p, opening: opening, preload: opening.Skills, conversation: conversation, yolo: opening.Yolo}
+	conversation.Follow = c.follow
+	return c, notices, nil
 }
 
 // Session is the id of the current conversation.
@@ -41,13 +45,58 @@ func (c *Chat) current() *agent.Conversation {
 	return c.conversation
 }
 
-// Close ends the conversation for a reason, such as "cli_close".
-func (c *Chat) Close(reason string) error { return c.current().Close(reason) }
+// Close ends the conversation for a reason, such as "cli_close". With none, its session stays open.
+func (c *Chat) Close(reason string) error {
+	return errors.Join(c.current().Close(reason), c.profile.Close())
+}
+
+func (c *Chat) park() {
+	c.profile.life.hold()
+	defer c.profile.Close()
+	c.profile.note("closing a conversation", c.Close(""))
+}
+
+func (c *Chat) hasProcesses() bool {
+	return len(c.current().Running(func(turn.Caller) bool { return true })) > 0
+}
+
+// newest returns the profile as its files have it now. The caller closes it.
+func (c *Chat) newest() *Profile {
+	if c.live != nil {
+		return c.live.Profile()
+	}
+	c.profile.life.hold()
+	return c.profile
+}
+
+// follow moves the chat to a profile that was reloaded. It is for whoever has the conversation.
+func (c *Chat) follow(ctx context.Context) error {
+	p := c.newest()
+	defer p.Close()
+	if p == c.profile {
+		return nil
+	}
+	opening := c.opening
+	opening.Session, opening.Dir = c.Session(), p.overrides.Dir
+	setup, _, err := p.setup(ctx, opening)
+	if err != nil {
+		return err
+	}
+	p.note("ending the processes of the old settings", c.current().Become(setup, p.hosts == c.profile.hosts))
+	p.life.hold()
+	c.mu.Lock()
+	old := c.profile
+	c.profile = p
+	c.mu.Unlock()
+	p.note("closing the old settings", old.Close())
+	return nil
+}
 
 // Send runs a slash command or a turn, and then the turns that were queued meanwhile.
 // While another Send is at work, a plain message joins its queue.
 func (c *Chat) Send(ctx context.Context, input agent.Input, emit turn.Emit) error {
-	r := &request{Chat: c, input: input, emit: emit}
+	r := &request{Chat: c, profile: c.newest(), input: input, emit: emit}
+	defer r.profile.Close()
 	command, err := r.parse()
 	if err != nil {
 		return r.answer("", err)
@@ -68,26 +117,53 @@ func (c *Chat) Send(ctx context.Context, input agent.Input, emit turn.Emit) erro
 	}
 	next := &input
 	if command != nil {
-		err, next = r.execute(working, command), r.then
+		if err = c.ready(working, input); err != nil {
+			err, next = r.answer("", err), nil
+		} else {
+			err, next = r.execute(working, command), r.then
+		}
 	}
 	for next = c.next(next); next != nil; next = c.next(nil) {
-		err = errors.Join(err, c.take(ctx, *next, emit))
+		err = errors.Join(err, r.take(ctx, *next))
 	}
 	return err
 }
 
 // take runs one turn, which /stop can end without harm to a message that comes after it.
-func (c *Chat) take(ctx context.Context, input agent.Input, emit turn.Emit) error {
+func (r *request) take(ctx context.Context, input agent.Input) (err error) {
+	c := r.Chat
+	if c.live != nil {
+		defer c.live.count()(&err)
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	c.mu.Lock()
 	c.stop, input.Yolo = stop, c.yolo
 	c.mu.Unlock()
-	if err := c.attachSkills(ctx, &input, emit, c.preload...); err != nil {
-		return (&request{Chat: c, emit: emit}).answer("", err)
+	if err = c.ready(ctx, input); err == nil {
+		err = c.attachSkills(ctx, &input, r.emit, c.preload...)
+	}
+	if err != nil {
+		return r.answer("", err)
 	}
 	c.preload = nil
-	return c.current().Run(ctx, input, emit)
+	return c.current().Run(ctx, input, r.emit)
+}
+
+func (c *Chat) ready(ctx context.Context, input agent.Input) error {
+	c.current().Instructions = input.Instructions
+	return c.follow(ctx)
+}
+
+// Steer hands input to the running turn, and reports whether there is one. What that turn does not
+// read gets a turn of its own, in the same Send.
+func (c *Chat) Steer(input agent.Input) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stop != nil {
+		c.conversation.Steer(input)
+	}
+	return c.stop != nil
 }
 
 // claim takes the conversation, or else queues input if it may wait.
@@ -123,11 +199,14 @@ func (c *Chat) next(first *agent.Input) *agent.Input {
 // switchTo leaves the conversation for another, or for a new one if id is blank.
 func (r *request) switchTo(ctx context.Context, id, reason string) error {
 	opening := r.opening
-	opening.Session = id
-	conversation, _, err := r.profile.converse(ctx, opening) // its notices were shown at the start
+	if opening.Session = id; r.live != nil {
+		opening.Dir = r.Chat.profile.overrides.Dir
+	}
+	conversation, _, err := r.Chat.profile.converse(ctx, opening) // its notices were shown at the start
 	if err != nil {
 		return err
 	}
+	conversation.Follow = r.follow
 	r.mu.Lock()
 	old := r.conversation
 	r.conversation, r.yolo, r.preload = conversation, opening.Yolo, opening.Skills

@@ -33,6 +33,7 @@ func openChat(t *testing.T) (*Chat, heldModel) {
 		t.Fatal(err)
 	}
 	cfg.Model = config.Model{Default: "m", BaseURL: server.URL}
+	cfg.Team.MemberToolsets = []string{"all"}
 	p, err := Open(cfg, Overrides{})
 	if err != nil {
 		t.Fatal(err)
@@ -133,7 +134,7 @@ func TestAMemberKeepsToTheirOwnNotesAndHistory(t *testing.T) {
 		{"session_search", `{"profile":"default","query":"words"}`, "only an admin"},
 	} {
 		model.replies <- llmtest.Reply{Calls: []turn.ToolCall{{Name: c[0], Arguments: c[1]}}}
-		if strings.Contains(string(request.Body), "private") {
+		if body := string(request.Body); strings.Contains(body, "private words") || strings.Contains(body, "private habits") {
 			t.Fatalf("the member was shown the owner's words: %s", request.Body)
 		}
 		request = <-model.requests

@@ -19,7 +19,7 @@ import (
 
 // Opening says which conversation a surface wants.
 type Opening struct {
-	Session  string   // the id to resume; blank starts a new session
+	Session  string   // the id to resume or to start with; blank makes one up
 	Surface  string   // picks the entry of platform_toolsets
 	Source   string   // stored with a new session; blank means Surface
 	Dir      string   // the surface's own directory, which a relative terminal.cwd starts from
@@ -27,46 +27,57 @@ type Opening struct {
 	Skills   []string // loaded with the first message
 	Job      string   // the job that the session is a run of, for budgets
 	NoRules  bool
+	Shared   bool // several people talk in it
 	OneShot  bool // the process ends with the turn, so nothing runs after the reply
 	Yolo     bool
 }
 
-func (p *Profile) newSessionID() string { return session.NewID(time.Now().In(p.agent.Location)) }
+// NewSessionID returns an id for a session that starts now.
+func (p *Profile) NewSessionID() string { return session.NewID(time.Now().In(p.agent.Location)) }
 
-func (p *Profile) converse(ctx context.Context, opening Opening) (conversation *agent.Conversation, notices []string, err error) {
+func (p *Profile) converse(ctx context.Context, opening Opening) (*agent.Conversation, []string, error) {
+	setup, notices, err := p.setup(ctx, opening)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &agent.Conversation{
+		Setup: setup, ID: cmp.Or(opening.Session, p.NewSessionID()), Source: cmp.Or(opening.Source, opening.Surface),
+		Job: opening.Job, NoRules: opening.NoRules, Shared: opening.Shared,
+	}, notices, nil
+}
+
+func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup, notices []string, err error) {
 	tools, notices, err := p.selectTools(opening)
 	if err != nil {
-		return nil, nil, err
+		return setup, nil, err
 	}
-	id := cmp.Or(opening.Session, p.newSessionID())
 	place, err := p.Place(ctx, opening.Dir)
 	if err != nil {
-		return nil, nil, err
+		return setup, nil, err
 	}
-	var reviewEvery int
-	if !opening.OneShot && !opening.NoRules {
-		reviewEvery = p.Config.Memory.NudgeInterval
-	}
-	conversation = &agent.Conversation{
-		Job:         opening.Job,
-		ReviewEvery: reviewEvery,
-		Agent:       p.agent, Model: p.model, ID: id, Source: cmp.Or(opening.Source, opening.Surface), Tools: tools,
-		Place: place.forAgent(), HostNames: p.Config.Terminal.HostNames(),
+	setup = agent.Setup{
+		Agent: p.agent, Model: p.model, Tools: tools, MemberTools: p.memberTools(tools),
+		Start: place.forAgent(), HostNames: p.Config.Terminal.HostNames(), Checkpoints: p.checkpoints(place),
+		OpenWorkspace: func(ctx context.Context, member turn.Caller) (agent.Place, error) {
+			return p.workspace(ctx, member, opening.Dir)
+		},
 		OpenHost: func(ctx context.Context, name string) (agent.Place, error) {
 			place, err := p.backends[name].place(ctx, p.Config, opening.Dir)
 			return place.forAgent(), err
 		},
-		ShellEnv: []string{"HERMES_SESSION_ID=" + id}, NoRules: opening.NoRules, Checkpoints: p.checkpoints(place),
+	}
+	if !opening.OneShot && !opening.NoRules {
+		setup.ReviewEvery = p.Config.Memory.NudgeInterval
 	}
 	var restored []string
 	if opening.Session != "" {
-		if restored, err = p.restore(conversation); err != nil {
-			return nil, nil, errors.Join(err, place.Close())
+		if restored, err = p.restore(&setup, opening.Session); err != nil {
+			return setup, nil, errors.Join(err, place.Close())
 		}
 	}
 	p.modelsMu.Lock()
 	defer p.modelsMu.Unlock()
-	return conversation, slices.Concat(notices, place.Notices, restored, p.modelNotices), nil
+	return setup, slices.Concat(notices, place.Notices, restored, p.modelNotices), nil
 }
 
 // Prefix returns what the first request of a new session would start with.

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"hermes/internal/config"
 	"hermes/internal/guard/own"
 	"hermes/internal/guard/risk"
 	"hermes/internal/tool"
 	"hermes/internal/tool/approval"
+	"hermes/internal/turn"
 )
 
 func (p *Profile) gate() (*tool.Gate, error) {
@@ -23,7 +25,7 @@ func (p *Profile) gate() (*tool.Gate, error) {
 		return nil, fmt.Errorf("%s: %w", cfg.Home.ConfigPath(), err)
 	}
 	approver := &approval.Approver{
-		Policy: policy, Mode: cfg.Approvals.Mode, Timeout: cfg.Approvals.Timeout.Duration(), Masker: p.agent.Masker, Grants: allowlist{cfg},
+		Policy: policy, Mode: cfg.Approvals.Mode, Timeout: p.approvalTimeout, Masker: p.agent.Masker, Grants: allowlist{cfg},
 		Own: sync.OnceValue(func() []string {
 			home, root := cfg.Home, resolved(cfg.Home.Root)
 			paths := []string{home.Root, root, resolved(home.ConfigPath()), resolved(home.DotenvPath()), resolved(home.Path("SOUL.md"))}
@@ -48,6 +50,19 @@ func (p *Profile) gate() (*tool.Gate, error) {
 		// Room for the largest result that the tools' own limits allow, in Chinese and escaped.
 		MaxResultBytes: 4 * max(cfg.FileReadMaxChars, cfg.ToolOutput.MaxBytes),
 	}, nil
+}
+
+// approvalTimeout is longer away from a terminal, unless the user chose one for both.
+func (p *Profile) approvalTimeout(caller turn.Caller) time.Duration {
+	settings := p.Config.Approvals
+	switch {
+	case caller.Surface == "cli":
+	case settings.GatewayTimeout > 0:
+		return settings.GatewayTimeout.Duration()
+	case settings.Timeout == config.Defaults().Approvals.Timeout:
+		return 5 * time.Minute
+	}
+	return settings.Timeout.Duration()
 }
 
 // allowlist reads command_allowlist from the file each time that an approval is needed.

@@ -164,7 +164,7 @@ func pathLimits(cfg *config.Config, startDir, workdir string) sandbox.Limits {
 		File:     own("file", cfg.Tools.File),
 		Code:     own("code_execution", cfg.Tools.CodeExecution),
 		Writes:   entries("HERMES_WRITE_SAFE_ROOT", filepath.SplitList(cfg.Var("HERMES_WRITE_SAFE_ROOT"))...),
-		Homes:    slices.Compact([]string{cfg.Home.Dir, cfg.Home.Root, "~/.hermes"}),
+		Homes:    hermesHomes(cfg),
 		Private:  cfg.Home.Path("sandboxes", "local"),
 		KeepEnv:  cfg.Terminal.EnvPassthrough,
 	}
@@ -184,6 +184,10 @@ func pathLimits(cfg *config.Config, startDir, workdir string) sandbox.Limits {
 		}
 	}
 	return limits
+}
+
+func hermesHomes(cfg *config.Config) []string {
+	return slices.Compact([]string{cfg.Home.Dir, cfg.Home.Root, "~/.hermes"})
 }
 
 // missingPaths tells of each listed path that is not there, which is most often a typo.

@@ -26,7 +26,7 @@ func (c *Chat) Image(ctx context.Context, name string) (turn.Image, error) {
 		return turn.Image{}, err
 	}
 	if _, remote := h.(host.Remote); remote {
-		dir = host.Abs(facts, facts.Home, c.current().Dir)
+		dir = host.Abs(facts, facts.Home, c.current().Start.Dir)
 	}
 	data, err := host.ReadFile(files, host.Join(facts, dir, name), maxImageBytes)
 	if err != nil {

@@ -4,6 +4,7 @@ package profile
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -20,13 +21,17 @@ import (
 type Profile struct {
 	Config *config.Config
 	*Stores
+	Log *slog.Logger
 
+	masker    *secret.Masker
 	overrides Overrides
 	model     *route.Chain
 	agent     *agent.Agent
 	backends  map[string]backend
 	tools     []tool.Tool
 	closers   []func() error
+	// A chat holds life. A reloaded profile holds the database of the one before, and its hosts if they are the same.
+	life, database, hosts *lease
 
 	modelsMu     sync.Mutex
 	mainModels   map[modelChoice]*route.Chain
@@ -43,16 +48,28 @@ type Overrides struct {
 
 // Open wires a profile. It starts no process and makes no connection.
 func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
-	stores, err := OpenStores(cfg.Home, cfg.Audit)
-	if err != nil {
-		return nil, err
+	return open(cfg, overrides, nil)
+}
+
+func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profile, err error) {
+	p := &Profile{Config: cfg, overrides: overrides, mainModels: map[modelChoice]*route.Chain{}}
+	p.life = &lease{free: p.free}
+	if previous == nil {
+		if p.Stores, err = OpenStores(cfg.Home, cfg.Audit); err != nil {
+			return nil, err
+		}
+		p.database = &lease{free: p.Stores.Close}
+	} else {
+		if p.Stores, err = storesOn(previous.DB, cfg.Audit); err != nil {
+			return nil, err
+		}
+		p.database = previous.database.hold()
 	}
-	sessions, masker := stores.Sessions, secret.New(cfg.Secrets())
+	masker := secret.New(cfg.Secrets())
 	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
-	p := &Profile{Config: cfg, Stores: stores, overrides: overrides, mainModels: map[modelChoice]*route.Chain{}}
-	p.closers = append(p.closers, logFiles.Close, stores.Close)
+	p.masker, p.Log, p.closers = masker, log, append(p.closers, logFiles.Close, p.database.release)
 	p.agent = &agent.Agent{
-		Sessions:        sessions,
+		Sessions:        p.Sessions,
 		Log:             log,
 		Location:        cfg.Location(),
 		MaxTurns:        cfg.Agent.MaxTurns,
@@ -69,7 +86,7 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	}
 	p.tools = p.allTools()
 	go tool.Set(p.tools).Specs() // a tenth of a short run, which another core can do meanwhile
-	if err = p.openBackends(overrides.Dir); err == nil && !overrides.NoModel {
+	if err = p.openBackends(previous); err == nil && !overrides.NoModel {
 		err = p.openModels()
 	}
 	if err == nil {
@@ -81,8 +98,20 @@ func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
 	return p, nil
 }
 
-// Close releases all that the profile holds. Close its conversations first.
-func (p *Profile) Close() (err error) {
+// Mask hides the profile's secrets in text, whatever security.redact_secrets says.
+func (p *Profile) Mask(text string) string { return p.masker.Mask(text) }
+
+// note logs the failure of something that nobody waits for.
+func (p *Profile) note(what string, err error) {
+	if err != nil {
+		p.Log.Warn(what+" failed", "error", err)
+	}
+}
+
+// Close releases all that the profile holds, as soon as its chats are closed too.
+func (p *Profile) Close() error { return p.life.release() }
+
+func (p *Profile) free() (err error) {
 	for _, release := range slices.Backward(p.closers) {
 		err = errors.Join(err, release())
 	}

@@ -17,23 +17,24 @@ type command struct {
 	args, help string
 	admin      bool   // members may not use it
 	anytime    bool   // it works while a turn runs, so it must not touch the conversation's state
+	reshapes   bool   // it changes the session for all who are in it
 	alias      string // instead of run: the command line that this stands for
 	run        func(*request, context.Context) (reply string, err error)
 }
 
 func (p *Profile) commands() []command {
 	return append([]command{
-		{names: "new reset", args: "[TITLE]", help: "Start a new session", run: (*request).newSession},
-		{names: "retry", help: "Undo the last turn and send its message again", run: (*request).retry},
-		{names: "undo", help: "Take the last turn out of the conversation; what its tools did stays done", run: (*request).undo},
+		{names: "new reset", args: "[TITLE]", help: "Start a new session", reshapes: true, run: (*request).newSession},
+		{names: "retry", help: "Undo the last turn and send its message again", reshapes: true, run: (*request).retry},
+		{names: "undo", help: "Take the last turn out of the conversation; what its tools did stays done", reshapes: true, run: (*request).undo},
 		{names: "rollback", args: "[N [FILE] | diff N]", help: "List checkpoints, or restore one and undo the last turn", admin: true, run: (*request).rollback},
-		{names: "title", args: "[TITLE]", help: "Show or change the session's title", run: (*request).title},
+		{names: "title", args: "[TITLE]", help: "Show or change the session's title", reshapes: true, run: (*request).title},
 		{names: "resume sessions", args: "[SESSION]", help: "List sessions, or carry on in one", admin: true, run: (*request).resume},
-		{names: "branch fork", args: "[TITLE]", help: "Carry on in a copy of this session", run: (*request).branch},
-		{names: "compress compact", args: "[here [N] | TOPIC]", help: "Summarise older messages now, keeping the last N turns or favouring a topic", run: (*request).compress},
+		{names: "branch fork", args: "[TITLE]", help: "Carry on in a copy of this session", reshapes: true, run: (*request).branch},
+		{names: "compress compact", args: "[here [N] | TOPIC]", help: "Summarise older messages now, keeping the last N turns or favouring a topic", reshapes: true, run: (*request).compress},
 		{names: "model", args: "[NAME] [--global]", help: "Show the model, or change it for this session", admin: true, run: (*request).model},
 		{names: "reasoning", args: "[LEVEL]", help: "Show or set the reasoning effort: none, minimal, low, medium, high, xhigh, max", admin: true, run: (*request).reasoning},
-		{names: "personality", args: "[NAME]", help: "List personalities, or add one to this session's prompt", run: (*request).personality},
+		{names: "personality", args: "[NAME]", help: "List personalities, or add one to this session's prompt", reshapes: true, run: (*request).personality},
 		{names: "usage", help: "Show how full the window is, and this session's tokens and cost", run: (*request).usage},
 		{names: "status", help: "Show the session, model and host", anytime: true, run: (*request).status},
 		{names: "stop", help: "Stop the running turn; with none running, end the background processes", anytime: true, run: (*request).stopWork},
@@ -50,10 +51,11 @@ func (p *Profile) commands() []command {
 // request is one input on its way through a Chat.
 type request struct {
 	*Chat
-	input agent.Input
-	emit  turn.Emit
-	args  string
-	then  *agent.Input // a turn that the command wants run
+	profile *Profile // as it was when the input came
+	input   agent.Input
+	emit    turn.Emit
+	args    string
+	then    *agent.Input // a turn that the command wants run
 }
 
 // parse returns the command that the input names, or nil if it is a message. Since paths start
@@ -106,7 +108,7 @@ func commandName(word string) string { return strings.ReplaceAll(strings.ToLower
 func (c command) name() string { return strings.Fields(c.names)[0] }
 
 func (r *request) execute(ctx context.Context, c *command) error {
-	if c.admin && r.input.Caller.Role != turn.Admin {
+	if !r.mayUse(c) {
 		return r.answer("", fmt.Errorf("only an admin may use /%s", c.name()))
 	}
 	// Upstream asks before some commands, and these words skip that. We lose nothing, so never ask.
@@ -125,6 +127,11 @@ func (r *request) execute(ctx context.Context, c *command) error {
 	}
 	r.then = nil
 	return r.answer(reply, err)
+}
+
+// mayUse also keeps a member from rewinding, renaming or ending a session that others are in.
+func (r *request) mayUse(c *command) bool {
+	return r.input.Caller.Role == turn.Admin || !c.admin && (!r.opening.Shared || !c.reshapes)
 }
 
 // answer gives a command's reply the same shape as a turn's.
@@ -146,10 +153,36 @@ func (r *request) send(text string) {
 	r.then = &input
 }
 
+// Command describes a slash command, for a menu or for completion.
+type Command struct {
+	Name, Args, Help string
+	Anytime          bool // it works while a turn runs
+}
+
+func (c command) describe() Command { return Command{c.name(), c.args, c.help, c.anytime} }
+
+// Commands lists the slash commands, without the skills.
+func (p *Profile) Commands() (list []Command) {
+	for _, c := range p.commands() {
+		list = append(list, c.describe())
+	}
+	return list
+}
+
+// Command returns the command that text would run, and its arguments. Its Name is blank for a message,
+// and for a command that does not exist.
+func (p *Profile) Command(text string) (_ Command, args string) {
+	r := request{profile: p, input: agent.Input{Text: text}}
+	if c, _ := r.parse(); c != nil {
+		return c.describe(), r.args
+	}
+	return Command{}, ""
+}
+
 func (r *request) help(context.Context) (string, error) {
 	var lines []string
 	for _, c := range r.profile.commands() {
-		if !c.admin || r.input.Caller.Role == turn.Admin {
+		if r.mayUse(&c) {
 			lines = append(lines, fmt.Sprintf("%-30s %s", "/"+c.name()+" "+c.args, c.help))
 		}
 	}

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"hermes/internal/turn"
 )
 
 func (r *request) status(context.Context) (string, error) {
 	conversation := r.current()
+	setup := conversation.Current()
 	title, err := r.profile.Sessions.Title(conversation.ID)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -19,10 +22,10 @@ func (r *request) status(context.Context) (string, error) {
 	if r.stop != nil {
 		state = fmt.Sprintf("working, with %d messages queued", len(r.queue))
 	}
-	endpoint := conversation.Model.Endpoint()
+	endpoint := setup.Model.Endpoint()
 	return fmt.Sprintf("Session:   %s (%s)\nProfile:   %s\nModel:     %s (%s)\nHost:      %s\nApprovals: %s\nState:     %s",
 		conversation.ID, cmp.Or(title, "no title yet"), r.profile.Config.Home.Profile, endpoint.Model, endpoint.Provider,
-		conversation.Host.Name(), approvals, state), err
+		setup.Start.Host.Name(), approvals, state), err
 }
 
 func (r *request) stopWork(context.Context) (string, error) {
@@ -37,16 +40,12 @@ func (r *request) stopWork(context.Context) (string, error) {
 		}
 		return "Stopping.", nil
 	}
-	ended := 0
-	for _, sh := range r.conversation.Shells() {
-		for _, job := range sh.Jobs() {
-			if !job.Exited() {
-				job.Kill()
-				ended++
-			}
-		}
+	caller := r.input.Caller
+	jobs := r.conversation.Running(func(owner turn.Caller) bool { return owner == caller || caller.Role == turn.Admin })
+	for _, job := range jobs {
+		job.Kill()
 	}
-	return fmt.Sprintf("No turn is running. Ended %d background processes.", ended), nil
+	return fmt.Sprintf("No turn is running. Ended %d background processes.", len(jobs)), nil
 }
 
 func (r *request) enqueue(context.Context) (string, error) {
@@ -55,12 +54,9 @@ func (r *request) enqueue(context.Context) (string, error) {
 }
 
 func (r *request) steer(context.Context) (string, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.send(r.args); r.stop == nil {
+	if r.send(r.args); !r.Steer(*r.then) {
 		return "", nil
 	}
-	r.conversation.Steer(*r.then)
 	r.then = nil
 	return "The model will read that at its next step.", nil
 }
@@ -75,7 +71,7 @@ func (r *request) toggleYolo(context.Context) (string, error) {
 }
 
 func (r *request) listTools(context.Context) (string, error) {
-	tools := r.current().Tools
+	tools := r.current().Current().ToolsOf(r.input.Caller)
 	var lines []string
 	for _, toolset := range tools.Toolsets() {
 		var names []string

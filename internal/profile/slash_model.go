@@ -43,14 +43,14 @@ func (p *Profile) personalities() map[string]string {
 }
 
 // restore gives a resumed conversation what it had chosen, unless a flag chooses the model now.
-func (p *Profile) restore(conversation *agent.Conversation) (notices []string, err error) {
-	prefs, err := p.preferences(conversation.ID)
+func (p *Profile) restore(setup *agent.Setup, session string) (notices []string, err error) {
+	prefs, err := p.preferences(session)
 	if p.overrides.Model != (provider.Choice{}) {
 		prefs.Model.Choice = p.overrides.Model
 	}
-	conversation.Personality = p.personalities()[prefs.Personality]
+	setup.Personality = p.personalities()[prefs.Personality]
 	if chain, unusable := p.mainModel(prefs.Model); unusable == nil {
-		conversation.Model = chain
+		setup.Model = chain
 	} else {
 		notices = append(notices, fmt.Sprintf("this session's model cannot be used, so %s answers: %v", p.model.Primary().Model, p.agent.Masker.Error(unusable)))
 	}
@@ -69,9 +69,7 @@ func (r *request) prefer(change func(*preferences)) error {
 	if err != nil {
 		return err
 	}
-	r.mu.Lock()
-	conversation.Model, conversation.Personality = chain, p.personalities()[prefs.Personality]
-	r.mu.Unlock()
+	conversation.Choose(chain, p.personalities()[prefs.Personality])
 	encoded, _ := json.Marshal(prefs) // only strings
 	return p.Sessions.SetState(conversation.ID, preferencesKey, string(encoded))
 }
@@ -103,7 +101,7 @@ func (r *request) model(context.Context) (string, error) {
 		if _, err := config.Set(cfg.Home, cfg.Inherited, "model.default", words[0]); err != nil {
 			return "", err
 		}
-		reply += ", also as model.default from the next start"
+		reply += ", also saved as model.default"
 	}
 	return reply, nil
 }

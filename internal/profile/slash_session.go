@@ -43,6 +43,9 @@ func (r *request) undo(context.Context) (string, error) {
 }
 
 func (r *request) retry(context.Context) (string, error) {
+	if r.opening.Shared { // it may be a member's, and would run with this caller's rights
+		return "", errors.New("where several people talk, /undo the turn and send the message again")
+	}
 	first, err := r.undoTurn()
 	r.send("")
 	r.then.Attached, r.then.Images = first.Text, first.Images
@@ -83,7 +86,7 @@ func (r *request) resume(ctx context.Context) (string, error) {
 }
 
 func (r *request) branch(ctx context.Context) (string, error) {
-	from, to := r.Session(), r.profile.newSessionID()
+	from, to := r.Session(), r.profile.NewSessionID()
 	if err := r.profile.Sessions.Branch(from, to); err != nil {
 		return "", err
 	}

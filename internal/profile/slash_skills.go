@@ -14,7 +14,11 @@ import (
 )
 
 func (r *request) listSkills(context.Context) (string, error) {
-	usable, _ := skills.NewLibrary(r.profile.Config).For(skills.Audience{Surface: r.input.Caller.Surface, Has: r.current().Tools.Has})
+	tools := r.current().Current().ToolsOf(r.input.Caller)
+	if !tools.Has(skilltool.View) {
+		return "Skills are not switched on for you here.", nil
+	}
+	usable, _ := skills.NewLibrary(r.profile.Config).For(skills.Audience{Surface: r.input.Caller.Surface, Has: tools.Has})
 	var lines []string
 	for _, skill := range usable {
 		lines = append(lines, fmt.Sprintf("%-28s %.100s", "/"+skill.Name, skill.Description))

@@ -24,17 +24,22 @@ func OpenStores(home config.Home, settings config.Audit) (*Stores, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stores{DB: db}
+	s, err := storesOn(db, settings)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+func storesOn(db *statedb.DB, settings config.Audit) (s *Stores, err error) {
+	s = &Stores{DB: db}
 	if s.Sessions, err = session.Open(db); err == nil {
 		s.Audit, err = audit.Open(db, settings.RetentionDays)
 	}
 	if err == nil {
 		s.Usage, err = usage.Open(db)
 	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return s, nil
+	return s, err
 }
 
 // Close closes the database.

@@ -111,12 +111,22 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 	return drain()
 }
 
-var errSkipped = errors.New("not run: the turn was interrupted first")
+// Skipped is a cause for ending Run's context that the calls which did not run report as theirs.
+type Skipped struct{ Err error }
+
+func (s Skipped) Error() string { return s.Err.Error() }
+
+func skipped(ctx context.Context) error {
+	if cause, ok := errors.AsType[Skipped](context.Cause(ctx)); ok {
+		return cause
+	}
+	return errors.New("not run: the turn was interrupted first")
+}
 
 func (g *Gate) prepare(ctx context.Context, env *Env, tools Set, call turn.ToolCall) *passage {
 	p := &passage{Outcome: Outcome{Call: unwrap(call)}, done: make(chan struct{})}
 	if ctx.Err() != nil {
-		p.err = errSkipped
+		p.err = skipped(ctx)
 	} else {
 		p.contain(func() { p.prepared, p.err = tools.prepare(ctx, env, p.Call) })
 	}
@@ -141,7 +151,7 @@ func (p *passage) rule(ruling Ruling) {
 func (p *passage) run(ctx context.Context) {
 	defer close(p.done)
 	if p.err == nil && ctx.Err() != nil {
-		p.err = errSkipped
+		p.err = skipped(ctx)
 	}
 	if p.err != nil {
 		return

@@ -1,6 +1,10 @@
 package turn
 
-import "context"
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+)
 
 // Role is how far a caller is trusted. The zero value is the lesser one.
 type Role int
@@ -15,6 +19,11 @@ type Caller struct {
 	ID      string
 	Surface string // "cli", a chat platform, "cron", ...
 	Role    Role
+}
+
+// FileName is a name for the caller's own files, whatever their id holds.
+func (c Caller) FileName() string {
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(c.Surface+"\x00"+c.ID)))
 }
 
 // Asker puts a question to the caller. A nil Asker means that nobody is there.

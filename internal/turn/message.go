@@ -1,5 +1,5 @@
 // Package turn holds the words that every layer shares: who is calling, what was said,
-// what happened, and how to ask the caller something. It has no behaviour of its own.
+// what happened, and how to ask the caller something.
 package turn
 
 import (

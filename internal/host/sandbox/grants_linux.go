@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -64,6 +65,7 @@ func grant(rules *ruleset, p policy, inherited []string) ([]string, error) {
 		rules.add(entry.Path, accessRead)
 	}
 	env := config.ParseEnv(Environment(inherited, p.KeepEnv))
+	maps.DeleteFunc(env, func(name, _ string) bool { return p.Offline && strings.HasSuffix(strings.ToUpper(name), "_PROXY") }) // they may hold passwords
 	if limits.Terminal.Limited() {
 		env["HOME"], env["TMPDIR"], env["HERMES_REAL_HOME"] = limits.Private+"/home", limits.Private+"/tmp", p.Home
 		for _, dir := range []string{env["HOME"], env["TMPDIR"]} {

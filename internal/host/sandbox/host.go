@@ -124,6 +124,9 @@ func (r *resolved) summary() string {
 	if r.Terminal.Limited() {
 		parts = append(parts, "commands reach only "+reach(r.Terminal)+" and a private $HOME and $TMPDIR")
 	}
+	if r.Offline {
+		parts = append(parts, "commands and scripts have no network")
+	}
 	if reach(r.Code) != reach(r.Terminal) && r.Code.Limited() {
 		parts = append(parts, "scripts reach only "+reach(r.Code))
 	}
@@ -181,6 +184,8 @@ func (h *Host) Explain(output string) (cause, hint string) {
 		}
 		switch {
 		case says("permission denied (publickey", "permission denied (password", "permission denied, please", "permission denied for "): // a server's
+		case r.Offline && says("could not resolve", "couldn't connect", "name resolution", "socket: permission denied", "network is unreachable"):
+			return "no network", "A member's commands have no network (team.member_sandbox)."
 		case says("permission denied", "eacces", "权限不够", "权限被拒绝", "拒绝访问"):
 			return "path not in allowed_paths", "Probably path not in allowed_paths (" + describe(r.Terminal.Allowed) +
 				"). Use $TMPDIR for temporary files. Only the user can open more; for reading, with " + r.Terminal.readOnlySetting() + "."

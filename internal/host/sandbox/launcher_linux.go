@@ -75,8 +75,8 @@ func prepare(mode, encoded string, args, env []string, a *answer) (_, _ []string
 	if err := dropPrivileges(); err != nil {
 		return nil, nil, err
 	}
-	if a.ABI < abiUnixSockets {
-		if err := refuseUnixSockets(); err != nil {
+	if a.ABI < abiUnixSockets || p.Offline {
+		if err := refuseSockets(p.Offline); err != nil {
 			return nil, nil, err
 		}
 	}

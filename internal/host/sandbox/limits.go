@@ -26,6 +26,7 @@ type Limits struct {
 	Private  string   // a folder for the commands' own HOME and TMPDIR
 	Accounts bool     // commands may read the lists of users and groups
 	KeepEnv  []string // variables that commands get besides the allowlist
+	Offline  bool     // commands can open no network socket
 	MaxABI   int      // use no newer Landlock than this, as an older kernel would; 0 for the newest
 }
 

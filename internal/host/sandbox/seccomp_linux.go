@@ -26,11 +26,11 @@ func auditArch() uint32 {
 	return 0
 }
 
-// refuseUnixSockets stands in where Landlock cannot keep a command from Docker's socket.
-// Connected pairs stay, except of datagrams, which can be sent to any address.
-func refuseUnixSockets() error {
+// refuseSockets refuses all sockets, or else the Unix ones, where Landlock cannot keep a command from
+// Docker's. Connected pairs stay, except of datagrams, which can be sent to any address.
+func refuseSockets(all bool) error {
 	if auditArch() == 0 {
-		return fmt.Errorf("on %s, Unix sockets can be refused only by Landlock ABI %d or later", runtime.GOARCH, abiUnixSockets)
+		return fmt.Errorf("on %s, seccomp cannot refuse sockets, and Landlock refuses only Unix ones, from ABI %d", runtime.GOARCH, abiUnixSockets)
 	}
 	const (
 		number, arch, family, kind = 0, 4, 16, 24 // offsets in seccomp_data
@@ -49,13 +49,17 @@ func refuseUnixSockets() error {
 		unknown = unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
 		kill    = unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_KILL_PROCESS}
 	)
+	otherSockets := allow
+	if all {
+		otherSockets = refuse
+	}
 	filter := []unix.SockFilter{
 		// The 32-bit tables number their calls otherwise.
 		load(arch), skipIf(auditArch(), 1, 0), kill,
 		load(number), {Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: x32Calls, Jf: 1}, unknown,
 		// A ring makes sockets without a system call. Programs do without one.
 		skipIf(unix.SYS_IO_URING_SETUP, 0, 1), unknown,
-		skipIf(unix.SYS_SOCKET, 0, 4), load(family), skipIf(unix.AF_UNIX, 0, 1), refuse, allow,
+		skipIf(unix.SYS_SOCKET, 0, 4), load(family), skipIf(unix.AF_UNIX, 0, 1), refuse, otherSockets,
 		skipIf(unix.SYS_SOCKETPAIR, 0, 5), load(kind), {Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: kindMask},
 		skipIf(unix.SOCK_STREAM, 2, 0), skipIf(unix.SOCK_SEQPACKET, 1, 0), refuse,
 		allow,
@@ -64,7 +68,7 @@ func refuseUnixSockets() error {
 	// Without the flag, older kernels slow the process down to guard it against speculation.
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		return fmt.Errorf("refuse Unix sockets with seccomp: %w", errno)
+		return fmt.Errorf("refuse sockets with seccomp: %w", errno)
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package memory
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"strings"
 
 	"hermes/internal/config"
@@ -25,7 +23,7 @@ func (s Store) Shared() (File, bool) {
 func (s Store) About(caller turn.Caller) (File, bool) {
 	file := File{s.Home.Path("memories", "USER.md"), s.Settings.UserCharLimit}
 	if caller.Role != turn.Admin {
-		file.Path = s.Home.Path("memories", "members", fmt.Sprintf("%.12x.md", sha256.Sum256([]byte(caller.Surface+"\x00"+caller.ID))))
+		file.Path = s.Home.Path("memories", "members", caller.FileName()+".md")
 	}
 	return file, s.Settings.UserProfileEnabled
 }

@@ -51,8 +51,8 @@ func (s *Store) Create(opening Opening) error {
 const insertSession = `INSERT INTO sessions (id, source, user_id, model, started_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO`
 
 // BeginTurn stores the message that starts a turn, and gives it its ID. It creates the session, titled after that
-// message, or reopens it.
-func (s *Store) BeginTurn(opening Opening, message *turn.Message) error {
+// message, or reopens it. The changes in with, less the nil ones, are committed together with it.
+func (s *Store) BeginTurn(opening Opening, message *turn.Message, with ...func(*statedb.Tx)) error {
 	return s.writeMessages(func(tx *statedb.Tx) {
 		tx.Exec(insertSession+` UPDATE SET ended_at = NULL, end_reason = NULL, model = excluded.model`,
 			opening.ID, opening.Source, opening.UserID, opening.Model, message.Time)
@@ -64,13 +64,22 @@ func (s *Store) BeginTurn(opening Opening, message *turn.Message) error {
 			}
 			suggestTitle(tx, opening.ID, text)
 		}
-		message.ID = insertMessage(tx, opening.ID, *message)
+		store(tx, opening.ID, message, with)
 	})
 }
 
-// Append commits one message, and gives it its ID.
-func (s *Store) Append(id string, message *turn.Message) error {
-	return s.writeMessages(func(tx *statedb.Tx) { message.ID = insertMessage(tx, id, *message) })
+// Append commits one message as BeginTurn does, to a session that exists.
+func (s *Store) Append(id string, message *turn.Message, with ...func(*statedb.Tx)) error {
+	return s.writeMessages(func(tx *statedb.Tx) { store(tx, id, message, with) })
+}
+
+func store(tx *statedb.Tx, id string, message *turn.Message, with []func(*statedb.Tx)) {
+	message.ID = insertMessage(tx, id, *message)
+	for _, change := range with {
+		if change != nil {
+			change(tx)
+		}
+	}
 }
 
 // Flush commits what is waiting for the next commit.

@@ -17,7 +17,11 @@ func (l *Ledger) Admit(budgets config.Budgets, account Account, model string, pr
 	if account.Job == "" {
 		budgets.JobTokens, budgets.JobUSD = 0, 0
 	}
+	if !account.Member {
+		budgets.MemberDailyTokens, budgets.MemberDailyUSD = 0, 0
+	}
 	year, month, day := now.Date()
+	midnight := time.Date(year, month, day, 0, 0, 0, 0, now.Location())
 	for _, b := range []struct {
 		name, period string
 		tokens       int
@@ -26,7 +30,8 @@ func (l *Ledger) Admit(budgets config.Budgets, account Account, model string, pr
 	}{
 		{"session", "in this session", budgets.SessionTokens, budgets.SessionUSD, Filter{Session: account.Session}},
 		{"job", "in this run of the job", budgets.JobTokens, budgets.JobUSD, Filter{Session: account.Session}},
-		{"daily", "today", budgets.DailyTokens, budgets.DailyUSD, Filter{Since: time.Date(year, month, day, 0, 0, 0, 0, now.Location())}},
+		{"daily", "today", budgets.DailyTokens, budgets.DailyUSD, Filter{Since: midnight}},
+		{"member_daily", "by you today", budgets.MemberDailyTokens, budgets.MemberDailyUSD, Filter{Since: midnight, User: account.User}},
 	} {
 		if b.tokens == 0 && b.usd == 0 {
 			continue

@@ -12,6 +12,7 @@ import (
 type Account struct {
 	Session   string // for a sub-agent, the session that started it
 	User, Job string
+	Member    bool // the user is held to the members' daily budget
 }
 
 // Where a cost came from.
@@ -93,6 +94,7 @@ const (
 type Filter struct {
 	Session string
 	Since   time.Time
+	User    string // if set, only this one's
 }
 
 // Totals sums the calls in each group, the largest first. Calls that belong to no group are left out.
@@ -101,12 +103,15 @@ func (l *Ledger) Totals(filter Filter, group Group) (totals []Total, err error) 
 	if filter.Session != "" {
 		where = `session_id = ?1`
 	}
+	if filter.User != "" {
+		where += ` AND user = ?4`
+	}
 	_, offset := filter.Since.Zone()
 	err = l.db.Read(func(tx *statedb.Tx) error {
 		for row := range tx.Rows(`SELECT `+string(group)+` AS name, sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens),
-				sum(reasoning_tokens), sum(cost_usd), count(*), sum(cost_usd IS NULL), sum(estimated), ?3
+				sum(reasoning_tokens), sum(cost_usd), count(*), sum(cost_usd IS NULL), sum(estimated), ?3, ?4
 			FROM go_usage WHERE `+where+` AND name IS NOT NULL GROUP BY name
-			ORDER BY sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens) DESC`, filter.Session, filter.Since, offset) {
+			ORDER BY sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens) DESC`, filter.Session, filter.Since, offset, filter.User) {
 			n := row.ColumnInt
 			totals = append(totals, Total{row.ColumnText(0),
 				turn.Usage{Input: n(1), Output: n(2), CacheRead: n(3), CacheWrite: n(4), Reasoning: n(5), Cost: row.ColumnFloat(6)}, n(7), n(8), n(9)})

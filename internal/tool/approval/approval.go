@@ -29,7 +29,7 @@ const (
 type Approver struct {
 	Policy  *risk.Policy
 	Mode    string
-	Timeout time.Duration
+	Timeout func(turn.Caller) time.Duration
 	Own     func() []string // the agent's own folders and files
 	Masker  *secret.Masker
 	Grants  Grants
@@ -219,14 +219,14 @@ func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers 
 	}
 	shown := a.Masker.Mask(r.action)
 	remembers = remembers && shown == r.action // a secret must not be saved in config.yaml
-	waiting, cancel := context.WithTimeout(ctx, a.Timeout)
+	waiting, cancel := context.WithTimeout(ctx, a.Timeout(env.Caller))
 	defer cancel()
 	answer, err := env.Asker.Approve(waiting, turn.Approval{Action: shown, Host: r.host, Dir: r.dir, Reason: a.Masker.Mask(r.reasons()), OnceOnly: !remembers, Exact: !r.hasKind()})
 	switch {
 	case ctx.Err() != nil:
 		return r.denied("", errors.New("the turn was interrupted"))
 	case waiting.Err() != nil:
-		return r.denied("timeout", fmt.Errorf("%w after %s (approvals.timeout)", tool.ErrUnanswered, a.Timeout))
+		return r.denied("timeout", fmt.Errorf("%w after %s (approvals.timeout)", tool.ErrUnanswered, a.Timeout(env.Caller)))
 	case err != nil:
 		return r.denied("", err)
 	case answer.Decision == turn.Deny:
