@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hermes/internal/config"
+	"hermes/internal/turn"
 )
 
 // settling is how long a changed file must stay the same before it is read: an editor may be halfway through.
@@ -22,6 +23,9 @@ type Live struct {
 	Home config.Home
 	// Turns counts what has run, for metrics.
 	Turns struct{ Running, Done, Failed atomic.Int64 }
+
+	// Admins, if the gateway sets it, finds a way to put a member's request to the admins in chat.
+	Admins func() turn.Asker
 
 	inherited config.Env
 
@@ -102,6 +106,14 @@ func (l *Live) refresh() {
 		time.Sleep(settling)
 	}
 	l.problem = l.current.agent.Masker.Error(l.load(config.LoadUnattended))
+}
+
+// AskAdmins returns a way to ask the admins in chat, or nil if none can be reached.
+func (l *Live) AskAdmins() turn.Asker {
+	if l.Admins == nil {
+		return nil
+	}
+	return l.Admins()
 }
 
 // count counts a turn as running until it is told how that ended.
