@@ -23,6 +23,14 @@ type Platforms struct {
 // ChatPlatforms names those that have a Platform.
 func ChatPlatforms() []string { return []string{"telegram", "discord", "slack", "feishu"} }
 
+// InUse names the chat platforms that are set up and enabled.
+func (p Platforms) InUse() []string {
+	return slices.DeleteFunc(ChatPlatforms(), func(name string) bool {
+		_, identities := p.Chat(name)
+		return len(identities) == 0
+	})
+}
+
 // Chat returns what a chat platform has in common with the others, and the credentials that make
 // it this bot and no other. It has none unless it is set up and enabled.
 func (p Platforms) Chat(name string) (settings Platform, identities []string) {

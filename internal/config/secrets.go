@@ -215,6 +215,17 @@ func (c *Config) ChildEnv() []string {
 	return env.Pairs()
 }
 
+// ForOtherProfile returns what a process may share with a profile that it was not started for:
+// no credential, and nothing that Hermes would take for a setting.
+func (env Env) ForOtherProfile() Env {
+	shared := maps.Clone(env)
+	maps.DeleteFunc(shared, func(name, value string) bool {
+		return name != "HERMES_HOME" && (looksSecret(name) || HoldsSecret(name, value) && !strings.HasSuffix(strings.ToUpper(name), "_PROXY") ||
+			hasPrefixIn(platformPrefixes+" "+servicePrefixes+" GATEWAY MESSAGING TIRITH", name) || strings.HasSuffix(name, "_BASE_URL"))
+	})
+	return shared
+}
+
 // Pairs returns NAME=value for each variable, in order of name.
 func (env Env) Pairs() []string {
 	pairs := make([]string, 0, len(env))

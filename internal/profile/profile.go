@@ -23,7 +23,6 @@ type Profile struct {
 	*Stores
 	Log *slog.Logger
 
-	masker    *secret.Masker
 	overrides Overrides
 	model     *route.Chain
 	agent     *agent.Agent
@@ -67,7 +66,7 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 	}
 	masker := secret.New(cfg.Secrets())
 	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
-	p.masker, p.Log, p.closers = masker, log, append(p.closers, logFiles.Close, p.database.release)
+	p.Log, p.closers = log, append(p.closers, logFiles.Close, p.database.release)
 	p.agent = &agent.Agent{
 		Sessions:        p.Sessions,
 		Log:             log,
@@ -98,8 +97,8 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 	return p, nil
 }
 
-// Mask hides the profile's secrets in text, whatever security.redact_secrets says.
-func (p *Profile) Mask(text string) string { return p.masker.Mask(text) }
+// Mask hides the profile's secrets in text, as they are hidden from the model.
+func (p *Profile) Mask(text string) string { return p.agent.Masker.Mask(text) }
 
 // note logs the failure of something that nobody waits for.
 func (p *Profile) note(what string, err error) {

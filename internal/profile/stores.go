@@ -5,6 +5,8 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/store/audit"
+	"hermes/internal/store/inbox"
+	"hermes/internal/store/outbox"
 	"hermes/internal/store/session"
 	"hermes/internal/store/statedb"
 	"hermes/internal/store/usage"
@@ -40,6 +42,13 @@ func storesOn(db *statedb.DB, settings config.Audit) (s *Stores, err error) {
 		s.Usage, err = usage.Open(db)
 	}
 	return s, err
+}
+
+// Mail opens the tables of chat messages, which most runs have no use for.
+func (s *Stores) Mail() (*inbox.Inbox, *outbox.Outbox, error) {
+	in, inErr := inbox.Open(s.DB)
+	out, outErr := outbox.Open(s.DB)
+	return in, out, errors.Join(inErr, outErr)
 }
 
 // Close closes the database.

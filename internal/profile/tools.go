@@ -3,12 +3,14 @@ package profile
 import (
 	"slices"
 
+	"hermes/internal/store/outbox"
 	"hermes/internal/tool"
 	"hermes/internal/toolset/clarifytool"
 	"hermes/internal/toolset/codetool"
 	"hermes/internal/toolset/filetool"
 	"hermes/internal/toolset/memorytool"
 	"hermes/internal/toolset/searchtool"
+	"hermes/internal/toolset/sendtool"
 	"hermes/internal/toolset/shelltool"
 	"hermes/internal/toolset/skilltool"
 	"hermes/internal/toolset/todotool"
@@ -25,6 +27,12 @@ func (p *Profile) allTools() []tool.Tool {
 	}
 	if cfg.Memory.MemoryEnabled || cfg.Memory.UserProfileEnabled {
 		tools = append(tools, memorytool.New(p.memory(), p.agent.Masker))
+	}
+	if len(cfg.Platforms.InUse()) > 0 {
+		tools = append(tools, sendtool.New(func() (sendtool.Directory, *outbox.Outbox, error) {
+			in, out, err := p.Mail()
+			return sendtool.Directory{Config: cfg, Inbox: in}, out, err
+		}, p.agent.Masker))
 	}
 	return append(append(tools, skilltool.Tools(cfg)...),
 		searchtool.New(p.history()),

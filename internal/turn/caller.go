@@ -14,6 +14,13 @@ const (
 	Admin
 )
 
+func (r Role) String() string {
+	if r == Admin {
+		return "admin"
+	}
+	return "member"
+}
+
 // Caller is the person, or the job, that a turn runs for.
 type Caller struct {
 	ID      string

@@ -1,4 +1,4 @@
-// Package logs writes a profile's agent.log and errors.log, and reads its logs back.
+// Package logs writes a profile's agent.log, gateway.log and errors.log, and reads its logs back.
 // Any number of processes may do both at once.
 package logs
 
@@ -29,14 +29,24 @@ const (
 // "logger" its name. mask hides secrets. No file is opened before the first line, and Close
 // reports the first line that could not be written.
 func Open(home config.Home, settings config.Logging, mask func(string) string) (*slog.Logger, io.Closer) {
+	return open(home, "agent", settings, mask, nil)
+}
+
+// OpenGateway is Open for gateway.log. Each line also goes to echo.
+func OpenGateway(home config.Home, settings config.Logging, mask func(string) string, echo func(line []byte)) (*slog.Logger, io.Closer) {
+	return open(home, "gateway", settings, mask, echo)
+}
+
+func open(home config.Home, name string, settings config.Logging, mask func(string) string, echo func([]byte)) (*slog.Logger, io.Closer) {
 	level, _ := ParseLevel(settings.Level) // config checked it
 	out := &output{
 		level:  level,
 		mask:   mask,
-		agent:  rotatingFile{path: path(home, "agent"), maxSize: int64(settings.MaxSizeMB) << 20, backups: settings.BackupCount},
+		echo:   echo,
+		agent:  rotatingFile{path: path(home, name), maxSize: int64(settings.MaxSizeMB) << 20, backups: settings.BackupCount},
 		errors: rotatingFile{path: path(home, "errors"), maxSize: errorsMaxSize, backups: errorsBackups},
 	}
-	return slog.New(&handler{out: out, name: "agent"}), out
+	return slog.New(&handler{out: out, name: name}), out
 }
 
 func path(home config.Home, name string) string { return home.Path("logs", name+".log") }
@@ -76,6 +86,7 @@ func levelName(level slog.Level) string {
 type output struct {
 	level         slog.Level
 	mask          func(string) string
+	echo          func([]byte)
 	agent, errors rotatingFile
 }
 
@@ -151,7 +162,9 @@ func (h *handler) Handle(_ context.Context, record slog.Record) error {
 	line = appendOneLine(line, h.out.mask(text))
 	var err error
 	if record.Level >= h.out.level {
-		err = h.out.agent.write(line)
+		if err = h.out.agent.write(line); h.out.echo != nil {
+			h.out.echo(line)
+		}
 	}
 	if record.Level >= slog.LevelWarn {
 		err = errors.Join(err, h.out.errors.write(line))

@@ -121,6 +121,10 @@ func bind(statement *sqlite3.Stmt, index int, arg any) error {
 		if len(value) > 0 {
 			return statement.BindRawText(index, value)
 		}
+	case []byte:
+		if len(value) > 0 {
+			return statement.BindBlob(index, value)
+		}
 	case time.Time:
 		if !value.IsZero() {
 			return statement.BindFloat(index, float64(value.UnixMicro())/1e6)

@@ -1,0 +1,86 @@
+package sendtool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"hermes/internal/config"
+	"hermes/internal/store/inbox"
+	"hermes/internal/store/outbox"
+)
+
+// Directory knows where a profile can send.
+type Directory struct {
+	Config *config.Config
+	Inbox  *inbox.Inbox
+}
+
+// Entry is a chat that can be named as a target.
+type Entry struct {
+	Target string `json:"target"`
+	Name   string `json:"name,omitempty"`
+	Home   bool   `json:"home,omitempty"`
+}
+
+// Home returns a platform's home channel, which has no Chat if none is set.
+func (d Directory) Home(platform string) outbox.Address {
+	settings, _ := d.Config.Platforms.Chat(platform)
+	return outbox.Address{Platform: platform, Chat: settings.HomeChannel, Thread: settings.HomeChannelThreadID}
+}
+
+// List returns the home channels, and the chats that the agent has been spoken to in.
+func (d Directory) List() (entries []Entry, _ error) {
+	for _, platform := range d.Config.Platforms.InUse() {
+		chats, err := d.Inbox.Chats(platform)
+		if err != nil {
+			return nil, err
+		}
+		home := d.Home(platform)
+		if home.Chat != "" && !slices.ContainsFunc(chats, func(chat inbox.Chat) bool { return chat.Address == home }) {
+			chats = append(chats, inbox.Chat{Address: home})
+		}
+		for _, chat := range chats {
+			entries = append(entries, Entry{chat.String(), chat.Name, chat.Address == home})
+		}
+	}
+	return entries, nil
+}
+
+// Resolve reads PLATFORM, PLATFORM:CHAT[:THREAD] or PLATFORM:#NAME. A blank target means the only platform.
+func (d Directory) Resolve(target string) (outbox.Address, error) {
+	platform, rest, _ := strings.Cut(strings.TrimSpace(target), ":")
+	inUse := d.Config.Platforms.InUse()
+	if platform = strings.ToLower(platform); platform == "" && len(inUse) == 1 {
+		platform = inUse[0]
+	}
+	name, byName := strings.CutPrefix(rest, "#")
+	switch {
+	case len(inUse) == 0:
+		return outbox.Address{}, fmt.Errorf("profile %s has no chat platform; add one with `hermes gateway setup`", d.Config.Home.Profile)
+	case !slices.Contains(inUse, platform):
+		return outbox.Address{}, fmt.Errorf("the target %q must start with a platform that is set up: %s", target, strings.Join(inUse, ", "))
+	case rest == "" && d.Home(platform).Chat == "":
+		return outbox.Address{}, fmt.Errorf("%s has no home channel; say /sethome in a chat there, or name one as %[1]s:CHAT", platform)
+	case rest == "":
+		return d.Home(platform), nil
+	case !byName:
+		chat, thread, _ := strings.Cut(rest, ":")
+		if chat == "" || strings.ContainsAny(rest, "/?#% \n") {
+			return outbox.Address{}, fmt.Errorf("the target %q names no chat; give its id, or #NAME", target)
+		}
+		return outbox.Address{Platform: platform, Chat: chat, Thread: thread}, nil
+	}
+	chats, err := d.Inbox.Chats(platform)
+	if err != nil {
+		return outbox.Address{}, err
+	}
+	// Anyone can call themselves "ops", so a person is never found by name.
+	chats = slices.DeleteFunc(chats, func(chat inbox.Chat) bool {
+		return chat.Partner != "" || !strings.EqualFold(strings.TrimPrefix(chat.Name, "#"), name)
+	})
+	if len(chats) != 1 {
+		return outbox.Address{}, fmt.Errorf("%d groups called %q are known on %s; list the targets, and name one by its id", len(chats), name, platform)
+	}
+	return chats[0].Address, nil
+}
