@@ -2,15 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"hermes/internal/config"
 )
@@ -135,17 +134,14 @@ func (a *app) setConfig(home config.Home, args []string) error {
 }
 
 // readValue takes a value from a pipe, or from the terminal without showing it.
-func (a *app) readValue(key string) (string, error) {
-	var data []byte
-	var err error
-	if file, ok := a.stdin.(*os.File); ok && isTerminal(file) {
-		fmt.Fprintf(a.stderr, "Value for %s (not shown): ", plain(key))
-		data, err = term.ReadPassword(int(file.Fd()))
-		fmt.Fprintln(a.stderr)
+func (a *app) readValue(key string) (value string, err error) {
+	if isTerminal(a.stdin) {
+		value, err = a.askSecret(context.Background(), key)
 	} else {
+		var data []byte
 		data, err = readAtMost(a.stdin, maxValueBytes)
+		value = strings.TrimSpace(string(data))
 	}
-	value := strings.TrimSpace(string(data))
 	if err == nil && value == "" {
 		err = usageErrorf("give a value for %s, or remove it with `hermes config unset`", key)
 	}

@@ -19,7 +19,7 @@ func (a *app) withPipedInput(task string) (text, attached string, err error) {
 		reminder := time.AfterFunc(3*time.Second, func() {
 			fmt.Fprintln(a.stderr, "hermes: waiting for standard input to end; add </dev/null if there is none")
 		})
-		piped, err = readAtMost(transform.NewReader(a.stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxPipedBytes)
+		piped, err = readText(a.stdin, maxPipedBytes)
 		reminder.Stop()
 		if err != nil {
 			return "", "", fmt.Errorf("standard input: %w; save it to a file and name that in the task", err)
@@ -35,6 +35,10 @@ func (a *app) withPipedInput(task string) (text, attached string, err error) {
 		return "", attached, nil
 	}
 	return task, "<stdin>\n" + attached + "\n</stdin>", nil
+}
+
+func readText(r io.Reader, limit int) ([]byte, error) {
+	return readAtMost(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit)
 }
 
 func readAtMost(r io.Reader, limit int) ([]byte, error) {

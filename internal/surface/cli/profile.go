@@ -177,6 +177,9 @@ func (a *app) useProfile(profiles config.Profiles, home config.Home, _ []string)
 }
 
 func (a *app) renameProfile(profiles config.Profiles, old config.Home, args []string) error {
+	if err := refuseIfServed(old); err != nil {
+		return err
+	}
 	home, err := profiles.Rename(old, args[0], a.isCommand)
 	if err == nil {
 		fmt.Fprintf(a.stdout, "Renamed profile %s to %s\n", old.Profile, home.Profile)
@@ -186,8 +189,8 @@ func (a *app) renameProfile(profiles config.Profiles, old config.Home, args []st
 
 func (a *app) deleteProfile(profiles config.Profiles, home config.Home, yes bool) error {
 	err := profiles.Delete(home, func() error {
-		if yes {
-			return nil
+		if err := refuseIfServed(home); err != nil || yes {
+			return err
 		}
 		return a.confirm(fmt.Sprintf("Delete %s with its settings, keys and history?", home.Dir))
 	})

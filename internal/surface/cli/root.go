@@ -36,6 +36,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	env            config.Env
+	args           []string
 
 	root             *cobra.Command
 	profileFlag      string
@@ -45,7 +46,7 @@ type app struct {
 
 // Main runs the command and returns its exit code.
 func Main(ctx context.Context, process Process) int {
-	a := &app{stdin: process.Stdin, stdout: process.Stdout, stderr: process.Stderr, env: config.ParseEnv(process.Env)}
+	a := &app{stdin: process.Stdin, stdout: process.Stdout, stderr: process.Stderr, env: config.ParseEnv(process.Env), args: process.Args}
 	a.root = a.rootCommand()
 	a.root.SetArgs(joinOptionalValues(process.Args, a.isCommand))
 	a.root.SetIn(a.stdin)
@@ -68,6 +69,9 @@ func (a *app) rootCommand() *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles) // the flag exists
 	root.AddCommand(
 		a.chatCommand("chat", "query", "q"),
+		a.gatewayCommand(),
+		a.pairingCommand(),
+		a.sendCommand(),
 		a.sessionsCommand(),
 		a.skillsCommand(),
 		a.auditCommand(),

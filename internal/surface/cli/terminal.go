@@ -110,6 +110,19 @@ func (a *app) ask(ctx context.Context, question string) (string, error) {
 	return answer, err
 }
 
+// askSecret is ask for a value that a terminal must not show.
+func (a *app) askSecret(ctx context.Context, name string) (string, error) {
+	question := "Value for " + plain(name) + " (not shown): "
+	file, ok := a.stdin.(*os.File)
+	if !ok || !isTerminal(file) {
+		return a.ask(ctx, question)
+	}
+	fmt.Fprint(a.stderr, question)
+	data, err := term.ReadPassword(int(file.Fd()))
+	fmt.Fprintln(a.stderr)
+	return strings.TrimSpace(string(data)), err
+}
+
 // confirm returns nil if the user says yes.
 func (a *app) confirm(question string) error {
 	if !isTerminal(a.stdin) {

@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"hermes/internal/agent"
+	"hermes/internal/store/outbox"
+	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/toolset/sendtool"
+	"hermes/internal/turn"
+)
+
+const (
+	downloadTimeout = 5 * time.Minute
+	// maxShownImage is what every vendor takes. A larger picture reaches the model as a path alone.
+	maxShownImage = 3750 << 10
+	maxShown      = 10
+)
+
+func isSilence(text string) bool {
+	return slices.Contains([]string{"[SILENT]", "SILENT", "NO_REPLY", "NO REPLY"}, strings.TrimSpace(text))
+}
+
+// conclude answers with a turn's last event. Draft is the message that its text was streamed into, if any.
+func (x *exchange) conclude(ctx context.Context, input agent.Input, end turn.Event, draft string) bool {
+	if end.Error != "" && ctx.Err() != nil {
+		return x.cutOff(ctx)
+	}
+	message := sendtool.Message{Text: end.Text}
+	switch isCommand := end.Usage == nil; {
+	case isCommand && strings.Contains(end.Text, "\n"):
+		message.Text = fenced(end.Text)
+	case isCommand:
+		message.Text = literal(end.Text)
+	case isSilence(end.Text):
+		message.Text = ""
+	default:
+		message = sendtool.Parse(end.Text)
+	}
+	var files []*outbox.Letter
+	if err := message.Check(); err != nil {
+		message.Paths, x.notices = nil, append(x.notices, err.Error())
+	}
+	for _, name := range message.Paths {
+		// The turn is over, so a new message no longer interrupts it.
+		data, err := x.chat.Fetch(x.turns, input, name)
+		if x.turns.Err() != nil {
+			return false
+		} else if err != nil {
+			x.notices = append(x.notices, x.say("%s was not sent: %v", "未能发送 %s：%v", name, err))
+			continue
+		}
+		files = append(files, &outbox.Letter{Address: x.address(), File: message.File(name, data)})
+	}
+	if slices.ContainsFunc(x.batch, func(i item) bool { return i.envelope.Masked }) {
+		x.notices = append(x.notices, x.say("A secret in your message was hidden from the model. Put it in .env, and delete your message.",
+			"消息中的密钥已对模型隐藏。请把它放进 .env，并删除这条消息。"))
+	}
+	text := message.Text
+	if strings.Count(text, "```")%2 == 1 && len(x.notices)+len(end.Error) > 0 {
+		text += "\n```"
+	}
+	for _, notice := range slices.Compact(append(x.notices, end.Error)) {
+		if notice != "" {
+			text += "\n\n⚠ " + literal(notice)
+		}
+	}
+	x.notices = nil
+	if text = strings.TrimSpace(text); text == "" && draft != "" {
+		text = "✓"
+	}
+	if text != "" {
+		letter := x.letter(x.envelope, text)
+		letter.Replaces, files = draft, append([]*outbox.Letter{letter}, files...)
+	}
+	return x.finish(end.Session, files)
+}
+
+// deposit puts the batch's attachments on the caller's host, and tells the model where.
+// It goes on through an interruption, since the next turn needs them too.
+func (x *exchange) deposit(input *agent.Input) {
+	for _, i := range x.batch {
+		for _, attachment := range i.envelope.Attachments {
+			data, err := x.download(attachment)
+			var path string
+			if err == nil {
+				if kind := http.DetectContentType(data); len(data) <= maxShownImage && len(input.Images) < maxShown &&
+					slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+					input.Images = append(input.Images, turn.Image{URL: "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)})
+				}
+				path, err = x.chat.Deposit(x.turns, *input, attachment.Name, data)
+			}
+			note := fmt.Sprintf("[Attached file, saved as %s]", path)
+			if err != nil {
+				note = fmt.Sprintf("[The attached file %.100q could not be saved]", attachment.Name)
+				x.notices = append(x.notices, x.say("%s could not be saved: %s", "未能保存 %s：%s", attachment.Name, x.describe(err)))
+			}
+			input.Attached = strings.TrimSpace(input.Attached + "\n" + note)
+		}
+	}
+}
+
+func (x *exchange) download(attachment platform.Attachment) (data []byte, err error) {
+	tooLarge := platform.Refusal{Err: fmt.Errorf("it is over the limit of %d MB", sendtool.MaxFileBytes>>20)}
+	if attachment.Size > sendtool.MaxFileBytes {
+		return nil, tooLarge
+	}
+	ctx, cancel := context.WithTimeout(x.turns, downloadTimeout)
+	defer cancel()
+	err = persist(ctx, 3, func() error {
+		body, err := x.link.adapter.Download(ctx, attachment)
+		if err != nil {
+			return err
+		}
+		data, err = io.ReadAll(io.LimitReader(body, sendtool.MaxFileBytes+1))
+		if err = errors.Join(err, body.Close()); len(data) > sendtool.MaxFileBytes {
+			return tooLarge
+		}
+		return err
+	})
+	return data, err
+}
