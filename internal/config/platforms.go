@@ -106,7 +106,7 @@ func defaultPlatforms() Platforms {
 
 // platformSpellings are the other places of a platform's keys. They may hold sections.
 func platformSpellings() []spelling {
-	list := []spelling{{"gateway.streaming.*", "streaming.*"}}
+	list := []spelling{{"gateway.streaming.*", "streaming.*"}, {"gateway.api_server.*", "platforms.api_server.*"}}
 	for _, name := range append(ChatPlatforms(), "api_server") {
 		for _, section := range []string{name + ".extra", name, "gateway.platforms." + name + ".extra", "gateway.platforms." + name, "platforms." + name + ".extra"} {
 			list = append(list, spelling{section + ".*", "platforms." + name + ".*"})

@@ -115,7 +115,7 @@ func otherKeys() []section {
 		{"security.website_blocklist", "domains enabled shared_files"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
 		{"mcp_servers.*.tools", "exclude include prompts resources"},
-		{"gateway", "platforms streaming"},
+		{"gateway", "platforms streaming api_server"},
 		{"streaming", "buffer_threshold cursor transport"},
 		{"platforms", chatPlatforms},
 		{"platforms.*", "extra home_channel_name"},

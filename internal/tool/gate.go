@@ -231,7 +231,7 @@ func (p *passage) event() *turn.ToolEvent {
 	}
 	return &turn.ToolEvent{
 		Host:   host,
-		CallID: p.Call.ID, Name: p.Call.Name, Summary: p.Summary,
+		CallID: p.Call.ID, Name: p.Call.Name, Summary: p.Summary, Arguments: p.Call.Arguments,
 		Result: p.Result, Failure: p.Failure, Millis: p.took.Milliseconds(),
 	}
 }

@@ -34,6 +34,8 @@ type ToolEvent struct {
 	Result  string `json:"result,omitempty"`
 	Failure string `json:"failure,omitempty"` // why it failed or was refused
 	Millis  int64  `json:"ms,omitempty"`
+
+	Arguments string `json:"-"` // as the model wrote them, so they may hold a secret
 }
 
 // Emit receives a turn's events, one at a time and in order.
