@@ -14,6 +14,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/llm/provider"
+	"hermes/internal/surface/api"
 	"hermes/internal/surface/gateway"
 	"hermes/internal/surface/gateway/platform"
 )
@@ -42,8 +43,7 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 				return usageErrorf("name profiles or give --all, not both")
 			}
 			daemon := &gateway.Daemon{Env: a.env, Replace: replace, Adapters: adapters(), Echo: a.stderr}
-			services := []gateway.Service{}
-			daemon.Services = services
+			daemon.Services = []gateway.Service{api.New(daemon.Metrics)}
 			if err := a.chooseHomes(daemon, names, all); err != nil {
 				return err
 			}

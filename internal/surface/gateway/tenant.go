@@ -227,7 +227,7 @@ func (t *tenant) apply(cfg *config.Config) {
 	switch platforms := cfg.Platforms.InUse(); {
 	case t.applied != nil:
 		t.log.Info("the settings were reloaded")
-	case len(platforms) == 0 && !cfg.Platforms.APIServer.Enabled:
+	case len(platforms) == 0 && !cfg.Platforms.APIServer.On():
 		t.log.Info("started, with no chat platform; `hermes gateway setup` adds one")
 	default:
 		t.log.Info("started", "platforms", strings.Join(platforms, ","))
