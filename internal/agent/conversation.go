@@ -96,6 +96,7 @@ type Input struct {
 	Images   []turn.Image
 	Asker    turn.Asker // nil when nobody can be asked
 	Yolo     bool
+	Watched  bool // the surface shows a call's output as it comes, and its changes to files
 	// Instructions are added to the system prompt, which is rebuilt whenever they change.
 	Instructions string
 	// Admitted, if set, says why the caller no longer has their role. That ends the turn before its next call.
@@ -238,7 +239,7 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 func (r *run) equip(input Input) {
 	r.env = &tool.Env{
 		Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell,
-		Yolo: input.Yolo, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
+		Yolo: input.Yolo, Watched: input.Watched, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
 	}
 	if r.Checkpoints != nil && input.Caller.Role == turn.Admin { // git runs outside a member's sandbox
 		r.env.Checkpoint = r.Checkpoints()

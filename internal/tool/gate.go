@@ -72,7 +72,9 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 			if p.Halt {
 				cancel()
 			}
-			emit(turn.Event{Kind: turn.EventToolEnd, Tool: p.event()})
+			ended := p.event()
+			ended.Changes = g.changes(p)
+			emit(turn.Event{Kind: turn.EventToolEnd, Tool: ended})
 		}
 		running = running[:0]
 		return nil
@@ -91,6 +93,7 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 		}
 		// What changes anything is on record before it starts, in case we never see it end.
 		if alone && p.err == nil {
+			p.env.running = p.event()
 			if err := g.Audit.Begin(&p.entry); err != nil {
 				return err
 			}

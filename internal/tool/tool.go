@@ -31,6 +31,7 @@ type Env struct {
 	Asker   turn.Asker // nil when nobody can be asked
 	Shell   *shell.Shell
 	Yolo    bool            // the caller has switched approvals off
+	Watched bool            // the caller sees output as it comes, and changes to files
 	Granted map[string]bool // what the caller has approved for the whole session
 	Notice  func(string)    // tells the caller something; not for a call that only reads
 	// Hidden tells a tool that walks a tree which resolved paths to leave out. The gate sets it.
@@ -41,9 +42,10 @@ type Env struct {
 	// Checkpoint, if set, saves what effects are about to change on Shell's host.
 	Checkpoint func(ctx context.Context, env *Env, effects []Effect)
 
-	gate  *Gate
-	tools Set
-	emit  turn.Emit
+	gate    *Gate
+	tools   Set
+	emit    turn.Emit
+	running *turn.ToolEvent // the call that runs alone
 }
 
 // hides keeps a search out of the files that read_file would refuse or ask about.

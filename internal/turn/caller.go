@@ -40,6 +40,11 @@ type Asker interface {
 	Clarify(ctx context.Context, question string, choices []string) (string, error)
 }
 
+// PasswordAsker is an Asker that can take a password without showing or storing it.
+type PasswordAsker interface {
+	Password(ctx context.Context, prompt string) (string, error)
+}
+
 // Approval describes a risky action that waits for a decision.
 type Approval struct {
 	Action   string // the command, or "write PATH"

@@ -5,14 +5,15 @@ package turn
 type EventKind string
 
 const (
-	EventStart     EventKind = "turn_start" // Session
-	EventText      EventKind = "text"       // Text: the next piece of the reply
-	EventReasoning EventKind = "reasoning"  // Text: the next piece of the model's thinking
-	EventRetry     EventKind = "retry"      // Text: why; the pieces of the failed attempt are void
-	EventToolStart EventKind = "tool_start" // Tool
-	EventToolEnd   EventKind = "tool_end"   // Tool, with its outcome
-	EventNotice    EventKind = "notice"     // Text: something the runtime itself tells the caller
-	EventEnd       EventKind = "turn_end"   // Session, Text (the reply), Usage, and Error if it failed
+	EventStart      EventKind = "turn_start"  // Session
+	EventText       EventKind = "text"        // Text: the next piece of the reply
+	EventReasoning  EventKind = "reasoning"   // Text: the next piece of the model's thinking
+	EventRetry      EventKind = "retry"       // Text: why; the pieces of the failed attempt are void
+	EventToolStart  EventKind = "tool_start"  // Tool
+	EventToolOutput EventKind = "tool_output" // Tool, and Text: its next lines; only for a watched turn
+	EventToolEnd    EventKind = "tool_end"    // Tool, with its outcome
+	EventNotice     EventKind = "notice"      // Text: something the runtime itself tells the caller
+	EventEnd        EventKind = "turn_end"    // Session, Text (the reply), Usage, and Error if it failed
 )
 
 // Event is what a surface renders. Its JSON form is the output of --json.
@@ -34,9 +35,14 @@ type ToolEvent struct {
 	Result  string `json:"result,omitempty"`
 	Failure string `json:"failure,omitempty"` // why it failed or was refused
 	Millis  int64  `json:"ms,omitempty"`
+	// Changes are set after a call of a watched turn.
+	Changes []FileChange `json:"-"`
 
 	Arguments string `json:"-"` // as the model wrote them, so they may hold a secret
 }
+
+// FileChange is a file's content before and after a call. Before is empty for a new file.
+type FileChange struct{ Path, Before, After string }
 
 // Emit receives a turn's events, one at a time and in order.
 type Emit func(Event)

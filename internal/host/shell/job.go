@@ -272,7 +272,7 @@ func (j *Job) Tail(limit int) (text string, dropped bool) {
 	if dropped = int64(len(data)) < j.total; dropped {
 		data = trimStart(data)
 	}
-	return strings.ReplaceAll(plain(string(data)), "\r\n", "\n"), dropped
+	return strings.ReplaceAll(Plain(string(data)), "\r\n", "\n"), dropped
 }
 
 // Done is closed when the process has ended.

@@ -33,11 +33,11 @@ func (o *Output) Write(data []byte) (int, error) {
 func (o *Output) String() string {
 	head, tail := o.head, last(o.tail, o.tailLimit)
 	if o.total == int64(len(head)+len(tail)) {
-		return plain(string(head) + string(tail))
+		return Plain(string(head) + string(tail))
 	}
 	head, tail = trimEnd(head), trimStart(tail)
 	omitted := o.total - int64(len(head)+len(tail))
-	return fmt.Sprintf("%s\n[... %d bytes omitted ...]\n%s", plain(string(head)), omitted, plain(string(tail)))
+	return fmt.Sprintf("%s\n[... %d bytes omitted ...]\n%s", Plain(string(head)), omitted, Plain(string(tail)))
 }
 
 // appendRolling appends data, and keeps at least the last limit bytes and at most twice that.
@@ -84,8 +84,8 @@ var escapes = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?`)
 })
 
-// plain returns valid UTF-8 without terminal escapes, NUL bytes or final newlines.
-func plain(text string) string {
+// Plain returns valid UTF-8 without terminal escapes, NUL bytes or final newlines.
+func Plain(text string) string {
 	if strings.Contains(text, "\x1b") {
 		text = escapes().ReplaceAllLiteralString(text, "")
 	}

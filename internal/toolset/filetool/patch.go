@@ -11,6 +11,7 @@ import (
 
 	"hermes/internal/host"
 	"hermes/internal/tool"
+	"hermes/internal/turn"
 )
 
 // maxDiff bounds the diff in a result, which mostly repeats what the model just wrote.
@@ -31,6 +32,7 @@ type patchResult struct {
 	FilesModified []string `json:"files_modified,omitempty"`
 	FilesCreated  []string `json:"files_created,omitempty"`
 	FilesDeleted  []string `json:"files_deleted,omitempty"`
+	changes       `json:"-"`
 }
 
 // A plan adds one file's changes to a changeset.
@@ -145,6 +147,9 @@ func (t toolset) describe(steps []step) patchResult {
 	result := patchResult{Success: true}
 	var diff []byte
 	for _, s := range steps {
+		if s.action != remove {
+			result.changes = append(result.changes, turn.FileChange{Path: s.path, Before: s.before, After: s.after})
+		}
 		switch s.action {
 		case add:
 			result.FilesCreated = append(result.FilesCreated, s.path)

@@ -11,6 +11,7 @@ import (
 
 	"hermes/internal/host"
 	"hermes/internal/tool"
+	"hermes/internal/turn"
 )
 
 type writeArgs struct {
@@ -22,7 +23,13 @@ type writeResult struct {
 	BytesWritten int    `json:"bytes_written"`
 	DirsCreated  bool   `json:"dirs_created,omitempty"`
 	Warning      string `json:"warning,omitempty"`
+	changes      `json:"-"`
 }
+
+// changes implements tool.Changer.
+type changes []turn.FileChange
+
+func (c changes) Changes() []turn.FileChange { return c }
 
 func write(ctx context.Context, env *tool.Env, args writeArgs) (tool.Call, error) {
 	paths, err := newResolver(ctx, env)
@@ -47,7 +54,7 @@ func write(ctx context.Context, env *tool.Env, args writeArgs) (tool.Call, error
 		if err != nil {
 			return nil, err
 		}
-		return writeResult{len(content), len(created) > 0, warning}, save(files, name, content)
+		return writeResult{len(content), len(created) > 0, warning, changes{{Path: name, Before: old, After: content}}}, save(files, name, content)
 	}), nil
 }
 

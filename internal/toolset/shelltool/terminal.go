@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -119,7 +120,7 @@ func (t toolset) terminal(ctx context.Context, env *tool.Env, args terminalArgs)
 			if args.Background {
 				return start(ctx, env.Shell, request)
 			}
-			return t.run(ctx, env.Shell, request)
+			return t.run(ctx, env, request)
 		},
 	}, nil
 }
@@ -142,9 +143,9 @@ func start(ctx context.Context, sh *shell.Shell, request shell.Request) (any, er
 	return terminalResult{Output: "Started in the background; the process tool shows how it goes.", SessionID: job.ID, PID: job.PID}, nil
 }
 
-func (t toolset) run(ctx context.Context, sh *shell.Shell, request shell.Request) (any, error) {
-	output := shell.NewOutput(t.maxBytes)
-	request.Output = output
+func (t toolset) run(ctx context.Context, env *tool.Env, request shell.Request) (any, error) {
+	sh, output := env.Shell, shell.NewOutput(t.maxBytes)
+	request.Output = io.MultiWriter(output, env.Watch(shell.Plain))
 	ran, err := sh.Run(ctx, request)
 	if err != nil {
 		return nil, err
