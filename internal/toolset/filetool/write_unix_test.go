@@ -13,7 +13,7 @@ import (
 
 func TestWrite(t *testing.T) {
 	f := newFixture(t, tree{"dos": bom + "a\r\n", "gbk": "\xd6\xd0\n", "utf16": "\xff\xfea\x00"})
-	f.equal(f.call("write_file", writeArgs{"a/b/new", "中"}), writeResult{BytesWritten: 3, DirsCreated: true})
+	f.equal(f.call("write_file", writeArgs{"a/b/new", "中"}), writeResult{BytesWritten: 3, DirsCreated: true, changes: changes{{Path: f.dir + "/a/b/new", After: "中"}}})
 	f.call("write_file", writeArgs{"dos", "x\ny\n"})
 	f.refuses("write_file", writeArgs{"gbk", "中"}, "not UTF-8")
 	f.refuses("write_file", writeArgs{"utf16", "a"}, "not UTF-8")
