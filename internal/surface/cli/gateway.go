@@ -16,18 +16,21 @@ import (
 	"hermes/internal/llm/provider"
 	"hermes/internal/surface/api"
 	"hermes/internal/surface/gateway"
+	"hermes/internal/surface/gateway/feishu"
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/surface/gateway/slack"
 )
 
 const exitRestart = 75 // EX_TEMPFAIL, on which the service manager starts us again
 
 func adapters() map[string]platform.New {
-	return map[string]platform.New{}
+	return map[string]platform.New{"slack": slack.New, "feishu": feishu.New}
 }
 
 func (a *app) gatewayCommand() *cobra.Command {
 	command := a.runGatewayCommand("gateway")
 	command.AddCommand(a.runGatewayCommand("run"), a.gatewayStatusCommand(), a.gatewayListCommand(), a.gatewaySetupCommand())
+	command.AddCommand(a.serviceCommands()...)
 	return command
 }
 
