@@ -43,7 +43,7 @@ type adapter struct {
 	renewAt time.Time
 
 	userNames, chatNames platform.Memo[string]
-	ownThreads           platform.Memo[bool] // whether the bot wrote a thread's first message
+	roots                platform.Memo[threadRoot]
 }
 
 // New makes the adapter.

@@ -11,8 +11,12 @@ import (
 	"hermes/internal/surface/gateway/platform"
 )
 
-// lookupTimeout bounds what is asked about one event, as Feishu waits three seconds for its answer.
-const lookupTimeout = 1500 * time.Millisecond
+const (
+	// lookupTimeout bounds what is asked about one message. A late answer only has it sent again.
+	lookupTimeout = 10 * time.Second
+	// clickTimeout is shorter, as a click fails in its sender's sight after three seconds.
+	clickTimeout = 1500 * time.Millisecond
+)
 
 // receiver hands events to a sink, however they came.
 type receiver struct {
@@ -62,19 +66,23 @@ func (r *receiver) handle(ctx context.Context, payload []byte) (answer []byte, e
 		Event event
 	}
 	unreadable := json.Unmarshal(payload, &envelope)
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
 	switch e, kind := envelope.Event, envelope.Header.Type; {
 	case kind != "im.message.receive_v1" && kind != "card.action.trigger":
 	case unreadable != nil: // it would be no better the next time
 		r.sink.Trouble(fmt.Errorf("skipped an event of type %s: %w", kind, unreadable))
 	case kind == "card.action.trigger":
+		ctx, cancel := context.WithTimeout(ctx, clickTimeout)
+		defer cancel()
 		at := platform.Target{Chat: e.Context.Chat, Thread: e.Action.Value.Thread}
 		if toast := r.sink.Click(platform.Click{At: at, From: r.sender(ctx, e.Operator.ID), Data: e.Action.Value.Data}); toast != "" {
 			return encode(map[string]map[string]string{"toast": {"type": "info", "content": toast}}), nil
 		}
 	case e.Sender.ID.ID != r.bot && e.Message.Type != "system":
-		if err = r.sink.Receive(r.message(ctx, e)); err != nil {
+		m := r.message(ctx, e)
+		if ctx.Err() != nil { // it may lack what it replies to
+			return nil, ctx.Err()
+		}
+		if err = r.sink.Receive(m); err != nil {
 			r.sink.Trouble(err)
 		}
 	}
@@ -92,6 +100,8 @@ func (r *receiver) sender(ctx context.Context, id string) platform.Sender {
 }
 
 func (r *receiver) message(ctx context.Context, e event) platform.Message {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
 	in := e.Message
 	m := platform.Message{ID: in.ID, At: platform.Target{Chat: in.Chat}, ChatType: platform.Direct}
 	content := reader{message: in.ID, mentions: map[string]string{}}
@@ -121,8 +131,11 @@ func (r *receiver) message(ctx context.Context, e event) platform.Message {
 	return m
 }
 
+// threadRoot is what is known of a thread's first message.
+type threadRoot struct{ own, quoted bool }
+
 // quote adds what m replies to, with its files: a file cannot mention the bot, but a reply to it can.
-// In a thread every message replies to the first, which is quoted once.
+// In a thread every message replies to the first, which is quoted until the bot has been addressed.
 func (r *receiver) quote(ctx context.Context, m *platform.Message, parent string) {
 	fetch := func() (own bool, err error) {
 		var answer struct {
@@ -148,11 +161,13 @@ func (r *receiver) quote(ctx context.Context, m *platform.Message, parent string
 		m.Attachments = append(m.Attachments, content.attachments...)
 		return item.Sender.ID == r.settings.AppID, nil
 	}
-	var own bool
-	if m.At.Thread == "" {
-		own, _ = fetch() // the message counts without its quote
-	} else {
-		own = r.ownThreads.Get(parent, fetch) && !r.settings.ThreadRequireMention
+	root, known := r.roots.Known(parent)
+	if inThread := m.At.Thread != ""; !inThread || !known || m.Addressed && !root.quoted {
+		var err error
+		if root.own, err = fetch(); inThread && (err == nil || refused(err)) { // the message counts without its quote
+			root.own = root.own && !r.settings.ThreadRequireMention
+			r.roots.Set(parent, threadRoot{root.own, m.Addressed || root.own})
+		}
 	}
-	m.Addressed = m.Addressed || own
+	m.Addressed = m.Addressed || root.own
 }

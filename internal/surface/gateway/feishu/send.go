@@ -152,7 +152,7 @@ func (a *adapter) Working(ctx context.Context, _ platform.Target, id string) {
 		}
 	}
 	react := func(r request) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*lookupTimeout) // one cut short could not be taken off
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout) // one cut short could not be taken off
 		defer cancel()
 		_ = a.call(ctx, r, &answer)
 	}

@@ -47,7 +47,7 @@ func (r *receiver) serve(ctx context.Context) error {
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*lookupTimeout)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*clickTimeout)
 	defer cancel()
 	_ = server.Shutdown(closing) // an event that is cut short is sent again
 	server.Close()

@@ -67,6 +67,9 @@ func (c *connection) receive(ctx context.Context, at place, e event, inOrder boo
 	}
 	mark := c.bookmark(at.channel)
 	m := c.message(ctx, at, e, mark.threads)
+	if err := ctx.Err(); err != nil { // it may lack its quote
+		return err
+	}
 	if err := c.sink.Receive(m); err != nil {
 		return err
 	}
@@ -130,10 +133,11 @@ func (c *connection) pages(ctx context.Context, read func(ctx context.Context, c
 	cursor := ""
 	for range maxPages {
 		if cursor, err = read(ctx, cursor); err != nil || cursor == "" {
-			break
+			return c.explain(err)
 		}
 	}
-	return c.explain(err)
+	c.sink.Trouble(fmt.Errorf("catch up on missed messages: left out all but %d of one list", maxPages*pageSize))
+	return nil
 }
 
 // list asks for each kind of chat by itself, as each needs a scope of its own.

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// lookupTimeout bounds what is asked about one message, as Slack waits three seconds for its acknowledgement.
-	lookupTimeout = 1500 * time.Millisecond
+	// lookupTimeout bounds what is asked about one message. A late acknowledgement only has it sent again.
+	lookupTimeout = 10 * time.Second
+	// slashTimeout is shorter, as a slash command fails in its sender's sight after three seconds.
+	slashTimeout = 1500 * time.Millisecond
 	// slashPrefix starts the id of a slash command, which is no message in Slack.
 	slashPrefix = "slash:"
 )
@@ -191,7 +193,7 @@ func (c *connection) slash(ctx context.Context, e envelope) error {
 	if !ok {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, slashTimeout)
 	defer cancel()
 	m := c.blankMessage(ctx, at, slashPrefix+cmp.Or(given.TriggerID, e.ID))
 	m.From, m.Addressed = platform.Sender{ID: given.UserID, Name: cmp.Or(c.userName(ctx, at, given.UserID), given.UserName)}, true

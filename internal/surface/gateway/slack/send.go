@@ -137,7 +137,7 @@ func (a *adapter) Working(ctx context.Context, to platform.Target, id string) {
 		return
 	}
 	react := func(call func(context.Context, string, slackapi.ItemRef) error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout*3) // one cut short might land after its removal
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout) // one cut short might land after its removal
 		defer cancel()
 		_ = call(ctx, workingReaction, slackapi.NewRefToMessage(at.channel, id))
 	}

@@ -89,6 +89,11 @@ func (a *adapter) identify(ctx context.Context, w *workspace) error {
 
 // workspaceOf finds the token of a team. The workspace that it returns is identified.
 func (a *adapter) workspaceOf(ctx context.Context, team string) (*workspace, error) {
+	for _, w := range a.workspaces { // first those that need no asking, so that a bad token slows no other
+		if bot := w.bot.Load(); bot != nil && bot.TeamID == team {
+			return w, nil
+		}
+	}
 	var failure error
 	for _, w := range a.workspaces {
 		if err := a.identify(ctx, w); err != nil {

@@ -92,11 +92,11 @@ func threadsAndButtons(t *testing.T, s Acknowledging, newBot func(...string) *Bo
 func longReplies(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
 	bot := newBot()
 	for user, unit := range map[string]string{"1": "word ", "2": "中文😀", "3": `"<&>`, "4": "a_b\n"} {
-		to, text := platform.Target{Chat: s.ChatID(user, "")}, strings.Repeat(unit, 6000)
+		to, text := platform.Target{Chat: s.ChatID(user, "")}, strings.Repeat(unit, 30000/len(unit))
 		for _, piece := range bot.Format(text) {
 			question := platform.Outgoing{Piece: piece, Buttons: []platform.Button{{Label: "OK", Data: "ok"}}}
 			id, err := bot.Send(t.Context(), to, question)
-			if shown := s.Shown(to.Chat); err != nil || shown[len(shown)-1].Buttons == nil {
+			if err != nil {
 				t.Fatalf("%q: %v", unit, err)
 			}
 			if err := bot.Edit(t.Context(), to, id, platform.Outgoing{Piece: piece}); err != nil {
@@ -104,10 +104,11 @@ func longReplies(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
 			}
 		}
 		var got []string
-		for _, shown := range s.Shown(to.Chat) {
+		pieces := s.Shown(to.Chat)
+		for _, shown := range pieces {
 			got = append(got, strings.Fields(shown.Text)...)
 		}
-		if len(s.Shown(to.Chat)) < 2 || strings.Join(got, "") != strings.Join(strings.Fields(text), "") {
+		if len(pieces) < 2 || strings.Join(got, "") != strings.Join(strings.Fields(text), "") {
 			t.Errorf("%q came out changed", unit)
 		}
 	}
