@@ -9,17 +9,28 @@ if ! command -v pwsh >/dev/null && [ ! -x "$powershell/bin/pwsh" ] && command -v
 fi
 
 missing=
-for pair in sqlite3:sqlite3 dash:dash busybox:busybox-static dockerd:docker.io git:git /usr/bin/python3:python3 node:nodejs fish:fish tcsh:tcsh systemd-analyze:systemd useradd:passwd ssh:openssh-client /usr/sbin/sshd:openssh-server; do
+for pair in sqlite3:sqlite3 dash:dash busybox:busybox-static dockerd:docker.io git:git /usr/bin/python3:python3 node:nodejs npm:npm pip3:python3-pip fish:fish tcsh:tcsh systemd-analyze:systemd useradd:passwd ssh:openssh-client /usr/sbin/sshd:openssh-server; do
 	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
-[ -n "$missing" ] || exit 0
-
-as_root=
-[ "$(id -u)" = 0 ] || as_root='sudo -n'
-# shellcheck disable=SC2086
-if command -v apt-get >/dev/null && $as_root apt-get update -qq &&
-	$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing; then
-	exit 0
+failed=
+if [ -n "$missing" ]; then
+	as_root=
+	[ "$(id -u)" = 0 ] || as_root='sudo -n'
+	# shellcheck disable=SC2086
+	command -v apt-get >/dev/null && $as_root apt-get update -qq &&
+		$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing || failed=$missing
 fi
-echo "Could not install:$missing. The tests that need them will skip." >&2
+
+node=$HOME/.cache/hermes-dev/node
+for package in openai@6.30.1; do
+	[ -d "$node/node_modules/${package%@*}" ] || npm install --silent --ignore-scripts --prefix "$node" "$package" || failed="$failed $package"
+done
+
+python=$HOME/.cache/hermes-dev/python
+if [ ! -d "$python/openai" ]; then
+	python3 -m pip install -q --disable-pip-version-check --no-warn-conflicts --target "$python" openai==3.77.0 || failed="$failed python-openai"
+fi
+
+[ -n "$failed" ] || exit 0
+echo "Could not install:$failed. The tests that need them will skip." >&2
 [ -z "${CI:-}" ]

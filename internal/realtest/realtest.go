@@ -4,6 +4,7 @@ package realtest
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -24,4 +25,14 @@ func Missing(t testing.TB, why string) {
 		t.Fatal(why)
 	}
 	t.Skip(why)
+}
+
+// Installed returns the path of something that scripts/test-deps.sh puts in its own folder.
+func Installed(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(os.Getenv("HOME"), ".cache", "hermes-dev", name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, path+" is not installed; scripts/test-deps.sh installs it")
+	}
+	return path
 }

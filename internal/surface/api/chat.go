@@ -62,7 +62,8 @@ type chatUsage struct {
 }
 
 type inputDetails struct {
-	Cached int `json:"cached_tokens"`
+	Cached  int `json:"cached_tokens"`
+	Written int `json:"cache_write_tokens"`
 }
 
 type outputDetails struct {
@@ -70,7 +71,7 @@ type outputDetails struct {
 }
 
 func usageOf(u turn.Usage) *chatUsage {
-	return &chatUsage{u.Tokens() - u.Output, u.Output, u.Tokens(), inputDetails{u.CacheRead}, outputDetails{u.Reasoning}}
+	return &chatUsage{u.Tokens() - u.Output, u.Output, u.Tokens(), inputDetails{u.CacheRead, u.CacheWrite}, outputDetails{u.Reasoning}}
 }
 
 func finishOf(r *reply) *turn.Finish {

@@ -86,9 +86,10 @@ func startedResponse(r *reply) response {
 
 func responseOf(r *reply) response {
 	out := startedResponse(r)
-	out.Status, out.Error, out.Usage, out.Hermes = "completed", r.Failure, (*responseUsage)(usageOf(r.Usage)), r.extras()
+	out.Status, out.Usage, out.Hermes = "completed", (*responseUsage)(usageOf(r.Usage)), r.extras()
 	if r.Failure != nil {
-		out.Status = "failed"
+		out.Status, out.Error = "failed", new(*r.Failure)
+		out.Error.Code = "server_error" // the clients' types have a closed list
 	} else if r.Unfinished {
 		out.Status, out.Incomplete = "incomplete", &incomplete{"max_output_tokens"}
 	}
