@@ -33,7 +33,7 @@ func NewClient(endpoint Endpoint, wire Wire) *Client {
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second,
 		IdleConnTimeout:     5 * time.Minute,
-		MaxIdleConnsPerHost: 8,
+		MaxIdleConnsPerHost: 64,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute}, // finds a dead connection
 		DisableCompression:  true,                                            // compressing relays hold a stream back

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"hermes/internal/turn"
 )
@@ -31,6 +32,9 @@ type callArgs struct {
 // callSchema is written out because its arguments are any object, which no struct describes.
 const callSchema = `{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},"required":["name","arguments"]}`
 
+// describeSpec is the same for every set, and too slow to derive at each turn.
+var describeSpec = sync.OnceValue(func() turn.ToolSpec { return Set{}.describer().spec() })
+
 // Specs returns the schemas that go into every request.
 func (s Set) Specs() (specs []turn.ToolSpec) {
 	for _, t := range s {
@@ -41,7 +45,7 @@ func (s Set) Specs() (specs []turn.ToolSpec) {
 	if len(specs) == len(s) {
 		return specs
 	}
-	return append(specs, s.describer().spec(),
+	return append(specs, describeSpec(),
 		turn.ToolSpec{Name: callTool, Description: "Run an on-demand tool.", Parameters: json.RawMessage(callSchema)})
 }
 
