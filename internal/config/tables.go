@@ -47,6 +47,7 @@ func unenforcedLimits() []limit {
 		{"terminal.hosts.*.backend", "local ssh docker podman"},
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"hooks.pre_tool_call", ""},
+		{"platforms.telegram.allowed_topics", ""},
 		{"memory.write_approval", "false no off"},
 		{"skills.write_approval", "false no off"},
 	}

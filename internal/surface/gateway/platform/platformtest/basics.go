@@ -29,7 +29,8 @@ type Acknowledging interface {
 func Basics(t *testing.T, create platform.New, start func() Acknowledging) {
 	for name, test := range map[string]func(*testing.T, Acknowledging, func(env ...string) *Bot){
 		"stores before it acknowledges": storesFirst, "threads, buttons and edits": threadsAndButtons, "long replies": longReplies,
-		"files": filesBothWays, "rate limits": rateLimits, "proxy": throughProxy,
+		"files": filesBothWays, "rate limits": rateLimits,
+		"proxy": func(t *testing.T, s Acknowledging, _ func(...string) *Bot) { ThroughProxy(t, create, s) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -145,7 +146,8 @@ func rateLimits(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
 	}
 }
 
-func throughProxy(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
+// ThroughProxy tests that both requests and the WebSocket take the platform's proxy.
+func ThroughProxy(t *testing.T, create platform.New, s Service) {
 	var tunnels, requests atomic.Int32
 	forward := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) { requests.Add(1) }, Transport: &http.Transport{}}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -166,7 +168,7 @@ func throughProxy(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
 	}))
 	t.Cleanup(proxy.Close)
 	prefix, _, _ := strings.Cut(s.Env()[0], "_")
-	newBot(prefix + "_PROXY=" + proxy.URL).Start()
+	NewBot(t, create, append(s.Env(), prefix+"_PROXY="+proxy.URL)...).Start()
 	if tunnels.Load() == 0 || requests.Load() == 0 {
 		t.Errorf("%d tunnels, %d requests", tunnels.Load(), requests.Load())
 	}
