@@ -221,7 +221,8 @@ func (c *connection) click(ctx context.Context, e envelope) error {
 	if press.Message.Thread != press.Message.TS {
 		target.Thread = press.Message.Thread
 	}
-	toast := c.sink.Click(platform.Click{At: target, From: platform.Sender{ID: press.User.ID, Name: press.User.Name}, Data: press.Actions[0].Value})
+	name, _ := c.userNames.Known(press.User.ID)
+	toast := c.sink.Click(platform.Click{At: target, From: platform.Sender{ID: press.User.ID, Name: cmp.Or(name, press.User.Name)}, Data: press.Actions[0].Value})
 	if err := c.acknowledge(e); err != nil || toast == "" {
 		return err
 	}
