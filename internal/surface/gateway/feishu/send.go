@@ -1,14 +1,12 @@
 package feishu
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"path"
@@ -105,7 +103,7 @@ func (a *adapter) SendFile(ctx context.Context, to platform.Target, file platfor
 	switch extension := strings.ToLower(path.Ext(file.Name)); {
 	case file.AsDocument:
 	case slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"}, extension) && len(file.Data) <= maxImage:
-		form, err := a.upload(ctx, "image", "image", file, "image_type", "message")
+		form, err := a.upload(ctx, "image", "image", file, map[string]string{"image_type": "message"})
 		if err == nil {
 			_, err = a.post(ctx, to, platform.Outgoing{}, form)
 		}
@@ -117,7 +115,7 @@ func (a *adapter) SendFile(ctx context.Context, to platform.Target, file platfor
 	case extension == ".mp4":
 		kind, fileType = "media", "mp4"
 	}
-	form, err := a.upload(ctx, kind, "file", file, "file_type", fileType, "file_name", file.Name)
+	form, err := a.upload(ctx, kind, "file", file, map[string]string{"file_type": fileType, "file_name": file.Name})
 	if err == nil {
 		_, err = a.post(ctx, to, platform.Outgoing{}, form)
 	}
@@ -125,17 +123,10 @@ func (a *adapter) SendFile(ctx context.Context, to platform.Target, file platfor
 }
 
 // upload stores an "image" or a "file", and returns the message of that kind which shows it.
-func (a *adapter) upload(ctx context.Context, kind, store string, file platform.File, fields ...string) (content, error) {
-	var body bytes.Buffer // writes to it cannot fail
-	form := multipart.NewWriter(&body)
-	for pair := range slices.Chunk(fields, 2) {
-		_ = form.WriteField(pair[0], pair[1])
-	}
-	part, _ := form.CreateFormFile(store, file.Name)
-	_, _ = part.Write(file.Data)
-	form.Close()
+func (a *adapter) upload(ctx context.Context, kind, store string, file platform.File, fields map[string]string) (content, error) {
+	body, contentType := platform.Form(fields, store, file)
 	var answer struct{ Data map[string]string }
-	err := a.call(ctx, request{http.MethodPost, "/open-apis/im/v1/" + store + "s", form.FormDataContentType(), body.Bytes()}, &answer)
+	err := a.call(ctx, request{http.MethodPost, "/open-apis/im/v1/" + store + "s", contentType, body}, &answer)
 	return content{kind, string(encode(map[string]string{store + "_key": answer.Data[store+"_key"]}))}, err
 }
 

@@ -95,10 +95,8 @@ func (c *connection) ping(ctx context.Context) error {
 		if err := c.write(Frame{Method: Control, Service: c.service, Headers: []Header{{"type", "ping"}}}); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !platform.Pause(ctx, time.Duration(c.interval.Load())) {
 			return nil
-		case <-time.After(time.Duration(c.interval.Load())):
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"hermes/internal/surface/gateway/platform"
 )
@@ -25,11 +24,16 @@ type Acknowledging interface {
 	Toasts() []string
 }
 
-// Basics tests what Slack's and Feishu's adapters do alike. start gives a service with no rate limit.
+// Basics is Run, and what else Slack's and Feishu's adapters do alike. start gives a service with no rate limit.
 func Basics(t *testing.T, create platform.New, start func() Acknowledging) {
+	Run(t, func(t testing.TB) Service {
+		service := start()
+		t.Cleanup(service.Close)
+		return service
+	}, create)
 	for name, test := range map[string]func(*testing.T, Acknowledging, func(env ...string) *Bot){
 		"stores before it acknowledges": storesFirst, "threads, buttons and edits": threadsAndButtons, "long replies": longReplies,
-		"files": filesBothWays, "rate limits": rateLimits,
+		"files in a thread": filesBothWays, "unknown chat": unknownChat,
 		"proxy": func(t *testing.T, s Acknowledging, _ func(...string) *Bot) { ThroughProxy(t, create, s) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -132,16 +136,9 @@ func filesBothWays(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
 	}
 }
 
-func rateLimits(t *testing.T, s Acknowledging, newBot func(...string) *Bot) {
-	bot, to := newBot(), platform.Target{Chat: s.ChatID("1", "")}
-	message := platform.Outgoing{Piece: bot.Format("hello")[0]}
-	if _, err := bot.Send(t.Context(), platform.Target{Chat: "nowhere"}, message); !errors.As(err, new(platform.Refusal)) {
-		t.Errorf("an unknown chat: %v", err)
-	}
-	s.Throttle(1, time.Hour)
-	bot.Post(to, "first")
-	_, err := bot.Send(t.Context(), to, message)
-	if limit, _ := errors.AsType[platform.RateLimit](err); limit.Wait != time.Hour || len(s.Shown(to.Chat)) != 1 {
+func unknownChat(t *testing.T, _ Acknowledging, newBot func(...string) *Bot) {
+	_, err := newBot().Send(t.Context(), platform.Target{Chat: "nowhere"}, platform.Outgoing{Piece: platform.Piece{Plain: "hello"}})
+	if !errors.As(err, new(platform.Refusal)) {
 		t.Error(err)
 	}
 }
