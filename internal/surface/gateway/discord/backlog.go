@@ -63,6 +63,15 @@ func (c *connection) readUpTo(g guild, ch channel) int64 {
 	return max(number(read), idAt(g.JoinedAt), idAt(time.Now().Add(-maxBacklog)))
 }
 
+func (c *connection) catchUpDirect(ctx context.Context) error {
+	for ; len(c.session.unread) > 0; c.session.unread = c.session.unread[1:] {
+		if err := c.catchUp(ctx, guild{}, channel{ID: c.session.unread[0], Type: directChannel}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *connection) catchUp(ctx context.Context, g guild, ch channel) error {
 	c.remember(ch)
 	members := map[string]member{}

@@ -181,6 +181,7 @@ func TestADroppedConnection(t *testing.T) {
 	if m := bot.Next(); m.Text != "replayed" || server.Counts().Identifies != 1 || server.Counts().Resumes == 0 {
 		t.Errorf("got %+v after %+v", m, server.Counts())
 	}
+	bot.Change(func(log *platformtest.BotLog) { log.Failures = 3 }) // which must not cost a login each
 	server.Drop(false)
 	server.Say(said{User: "7", Text: "from history"})
 	if m := bot.Next(); m.Text != "from history" || server.Counts().Identifies != 2 {

@@ -17,6 +17,9 @@ import (
 
 // dispatch fails only if the event is to come again.
 func (c *connection) dispatch(ctx context.Context, event frame) error {
+	if err := c.catchUpDirect(ctx); err != nil { // what a failure left over
+		return err
+	}
 	switch event.Name {
 	case "READY":
 		return decode(ctx, c.sink, event, c.ready)
@@ -56,17 +59,15 @@ type readyEvent struct {
 }
 
 func (c *connection) ready(ctx context.Context, ready readyEvent) error {
-	c.session = session{me: ready.User.ID, roles: map[string]string{}, channels: map[string]channel{}}
+	c.session = session{id: ready.Session, url: ready.URL, me: ready.User.ID, roles: map[string]string{}, channels: map[string]channel{}}
+	c.session.handled, c.session.unread = 1, strings.Fields(c.bookmark(directChats)) // this event is the first, and never comes again
 	if err := c.markFirstStart(); err != nil {
 		return err
 	}
 	c.sink.Contact()
-	for _, id := range strings.Fields(c.bookmark(directChats)) {
-		if err := c.catchUp(ctx, guild{}, channel{ID: id, Type: directChannel}); err != nil {
-			return err
-		}
+	if err := c.catchUpDirect(ctx); err != nil {
+		return err
 	}
-	c.session.id, c.session.url = ready.Session, ready.URL // only now: a resume does not repeat this event
 	if err := c.publishCommands(ctx, ready.Application.ID); err != nil && ctx.Err() == nil {
 		c.sink.Trouble(fmt.Errorf("the slash commands are not set: %w", err))
 	}

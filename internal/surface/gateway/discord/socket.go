@@ -45,7 +45,8 @@ var (
 // session is what lasts from one connection to the next.
 type session struct {
 	id, url  string
-	handled  int64 // the last event that needs no replay
+	handled  int64    // the last event that needs no replay
+	unread   []string // the direct chats yet to be caught up on
 	me       string
 	roles    map[string]string // the bot's own, by server
 	channels map[string]channel

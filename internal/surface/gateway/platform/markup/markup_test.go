@@ -2,6 +2,7 @@ package markup
 
 import (
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"html"
 	"io"
@@ -31,7 +32,7 @@ func shown(t *testing.T, markup string) string {
 	var out strings.Builder
 	for decoder := xml.NewDecoder(strings.NewReader(markup)); ; {
 		token, err := decoder.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return out.String()
 		} else if err != nil {
 			t.Fatalf("%q: %v", markup, err)
