@@ -48,7 +48,7 @@ func (b backend) memberSandbox(ctx context.Context, cfg *config.Config, member t
 	}
 	name, launcher := member.FileName(), sandbox.Self
 	dir := cfg.Home.Path("workspace", "members", name)
-	limits := sandbox.Limits{Homes: hermesHomes(cfg), Private: cfg.Home.Path("sandboxes", "members", name), Accounts: true, Offline: true}
+	limits := sandbox.Limits{Homes: hermesHomes(cfg), Private: cfg.Home.Path("sandboxes", "members", name), Accounts: true, Guest: true}
 	if remote, isRemote := b.Host.(host.Remote); isRemote {
 		_, cache, err := remote.Folders(ctx)
 		if err == nil {

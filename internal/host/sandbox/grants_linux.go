@@ -65,7 +65,7 @@ func grant(rules *ruleset, p policy, inherited []string) ([]string, error) {
 		rules.add(entry.Path, accessRead)
 	}
 	env := config.ParseEnv(Environment(inherited, p.KeepEnv))
-	maps.DeleteFunc(env, func(name, _ string) bool { return p.Offline && strings.HasSuffix(strings.ToUpper(name), "_PROXY") }) // they may hold passwords
+	maps.DeleteFunc(env, func(name, _ string) bool { return p.Guest && strings.HasSuffix(strings.ToUpper(name), "_PROXY") }) // they may hold passwords
 	if limits.Terminal.Limited() {
 		env["HOME"], env["TMPDIR"], env["HERMES_REAL_HOME"] = limits.Private+"/home", limits.Private+"/tmp", p.Home
 		for _, dir := range []string{env["HOME"], env["TMPDIR"]} {

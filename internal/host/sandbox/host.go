@@ -124,7 +124,7 @@ func (r *resolved) summary() string {
 	if r.Terminal.Limited() {
 		parts = append(parts, "commands reach only "+reach(r.Terminal)+" and a private $HOME and $TMPDIR")
 	}
-	if r.Offline {
+	if r.Guest {
 		parts = append(parts, "commands and scripts have no network")
 	}
 	if reach(r.Code) != reach(r.Terminal) && r.Code.Limited() {
@@ -184,9 +184,9 @@ func (h *Host) Explain(output string) (cause, hint string) {
 		}
 		switch {
 		case says("permission denied (publickey", "permission denied (password", "permission denied, please", "permission denied for "): // a server's
-		case r.Offline && says("could not resolve", "couldn't connect", "name resolution", "socket: permission denied", "network is unreachable"):
+		case r.Guest && says("could not resolve", "couldn't connect", "name resolution", "socket: permission denied", "network is unreachable"):
 			return "no network", "A member's commands have no network (team.member_sandbox)."
-		case says("permission denied", "eacces", "权限不够", "权限被拒绝", "拒绝访问"):
+		case r.Guest && says("read-only file system"), says("permission denied", "eacces", "权限不够", "权限被拒绝", "拒绝访问"):
 			return "path not in allowed_paths", "Probably path not in allowed_paths (" + describe(r.Terminal.Allowed) +
 				"). Use $TMPDIR for temporary files. Only the user can open more; for reading, with " + r.Terminal.readOnlySetting() + "."
 		case says("no user exists for uid", "cannot find name for user id", "getpwuid") && !r.Accounts:

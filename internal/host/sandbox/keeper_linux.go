@@ -77,6 +77,7 @@ func serve(descriptor string, env []string) int {
 		return cannotRun(os.Stderr, err)
 	}
 	unix.CloseOnExec(listener)
+	hideProcess()                                                                  // its /proc/PID/exe leads to a mount that is not read-only
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGTERM) // from a broad pkill
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -148,6 +149,11 @@ func (r request) run(streams []*os.File, standIn io.Reader) int {
 			_ = unix.Kill(-cmd.Process.Pid, unix.SIGKILL)
 		}
 	}()
+	return exitCodeOf(cmd)
+}
+
+// exitCodeOf waits for a command, and reports its end as a shell would.
+func exitCodeOf(cmd *exec.Cmd) int {
 	if _ = cmd.Wait(); cmd.ProcessState == nil {
 		return exitCannotRun
 	}

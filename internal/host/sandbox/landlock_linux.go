@@ -46,9 +46,10 @@ func landlockABI(most int) (int, error) {
 
 // ruleset refuses every access that the kernel knows of, except what is added to it.
 type ruleset struct {
-	fd      uintptr
-	handled access
-	err     error // the first rule that the kernel did not take
+	fd       uintptr
+	handled  access
+	writable []string
+	err      error // the first rule that the kernel did not take
 }
 
 func newRuleset(abi int) (*ruleset, error) {
@@ -72,7 +73,9 @@ func newRuleset(abi int) (*ruleset, error) {
 // add opens up a resolved path. One that cannot be found stays closed.
 func (r *ruleset) add(name string, allowed access) {
 	if file, err := openExact(name, unix.O_PATH, 0); err == nil {
-		r.addFile(file, allowed)
+		if r.addFile(file, allowed); allowed&accessWrite == accessWrite {
+			r.writable = append(r.writable, name)
+		}
 		file.Close()
 	}
 }

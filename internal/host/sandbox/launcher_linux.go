@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,8 +25,18 @@ func launch(mode, argument string, args, env []string) int {
 	}
 	// Only this thread is confined, and exec leaves no other.
 	runtime.LockOSThread()
+	var p policy
 	var a answer
-	args, env, err := prepare(mode, argument, args, env, &a)
+	err := json.Unmarshal([]byte(argument), &p)
+	if err == nil && p.Guest && !p.NoNamespaces && !strings.HasSuffix(mode, apartSuffix) {
+		if code, started := launchApart(mode, argument, args, env); started {
+			return code
+		}
+	}
+	mode, apart := strings.CutSuffix(mode, apartSuffix)
+	if err == nil {
+		args, env, err = prepare(mode, apart, p, args, env, &a)
+	}
 	if err != nil {
 		a.Problem = err.Error()
 	}
@@ -43,11 +54,7 @@ func launch(mode, argument string, args, env []string) int {
 }
 
 // prepare confines the thread, and returns what it is to run.
-func prepare(mode, encoded string, args, env []string, a *answer) (_, _ []string, err error) {
-	var p policy
-	if err := json.Unmarshal([]byte(encoded), &p); err != nil {
-		return nil, nil, err
-	}
+func prepare(mode string, apart bool, p policy, args, env []string, a *answer) (_, _ []string, err error) {
 	if a.ABI, err = landlockABI(p.MaxABI); err != nil {
 		return nil, nil, err
 	}
@@ -72,11 +79,16 @@ func prepare(mode, encoded string, args, env []string, a *answer) (_, _ []string
 	if env, err = grant(rules, p, env); err != nil {
 		return nil, nil, err
 	}
+	if p.Guest {
+		if err := confineGuest(apart, rules.writable); err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := dropPrivileges(); err != nil {
 		return nil, nil, err
 	}
-	if a.ABI < abiUnixSockets || p.Offline {
-		if err := refuseSockets(p.Offline); err != nil {
+	if a.ABI < abiUnixSockets || p.Guest {
+		if err := refuseSockets(p.Guest); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -22,12 +22,13 @@ type Limits struct {
 	// Writes, if any, further limits where the file tools write.
 	Writes []Entry
 
-	Homes    []string // Hermes homes, which stay closed
-	Private  string   // a folder for the commands' own HOME and TMPDIR
-	Accounts bool     // commands may read the lists of users and groups
-	KeepEnv  []string // variables that commands get besides the allowlist
-	Offline  bool     // commands can open no network socket
-	MaxABI   int      // use no newer Landlock than this, as an older kernel would; 0 for the newest
+	Homes        []string // Hermes homes, which stay closed
+	Private      string   // a folder for the commands' own HOME and TMPDIR
+	Accounts     bool     // commands may read the lists of users and groups
+	KeepEnv      []string // variables that commands get besides the allowlist
+	Guest        bool     // commands are a stranger's: they open no socket, and change nothing about others' files
+	NoNamespaces bool     // as on a kernel that gives none
+	MaxABI       int      // use no newer Landlock than this, as an older kernel would; 0 for the newest
 }
 
 // Scope is what one tool may reach. With nothing in Allowed, it has no limit.

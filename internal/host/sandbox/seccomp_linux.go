@@ -64,11 +64,36 @@ func refuseSockets(all bool) error {
 		skipIf(unix.SOCK_STREAM, 2, 0), skipIf(unix.SOCK_SEQPACKET, 1, 0), refuse,
 		allow,
 	}
+	return install(filter)
+}
+
+// refuseMetadata refuses to change the mode, owner, times or attributes of any file. It relies on
+// refuseSockets for io_uring and the 32-bit tables.
+func refuseMetadata() error {
+	calls, known := olderMetadataCalls()
+	if !known {
+		return fmt.Errorf("on %s, a member's sandbox needs user namespaces", runtime.GOARCH)
+	}
+	const fileSetattr = 469 // the same on every processor
+	filter := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}}
+	for _, call := range append(calls, unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT,
+		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR,
+		unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT, fileSetattr) {
+		filter = append(filter, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: call, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)})
+	}
+	return install(append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}))
+}
+
+func install(filter []unix.SockFilter) error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("set no_new_privs: %w", err)
+	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without the flag, older kernels slow the process down to guard it against speculation.
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		return fmt.Errorf("refuse sockets with seccomp: %w", errno)
+		return fmt.Errorf("install a seccomp filter: %w", errno)
 	}
 	return nil
 }
