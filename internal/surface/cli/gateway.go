@@ -16,15 +16,17 @@ import (
 	"hermes/internal/llm/provider"
 	"hermes/internal/surface/api"
 	"hermes/internal/surface/gateway"
+	"hermes/internal/surface/gateway/discord"
 	"hermes/internal/surface/gateway/feishu"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/surface/gateway/slack"
+	"hermes/internal/surface/gateway/telegram"
 )
 
 const exitRestart = 75 // EX_TEMPFAIL, on which the service manager starts us again
 
 func adapters() map[string]platform.New {
-	return map[string]platform.New{"slack": slack.New, "feishu": feishu.New}
+	return map[string]platform.New{"telegram": telegram.New, "discord": discord.New, "slack": slack.New, "feishu": feishu.New}
 }
 
 func (a *app) gatewayCommand() *cobra.Command {
