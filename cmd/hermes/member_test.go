@@ -79,7 +79,7 @@ func TestNoRouteGivesAMemberAnAdminsReach(t *testing.T) {
 	b.asks(guest, "run rm -rf "+b.dir, "needs an admin's approval")
 	b.hears(b.direct(owner), "Approval needed")
 	b.asks(owner, "yes", "Allowed by")
-	b.hears(b.direct(guest), "Result", "Permission denied")
+	b.hears(b.direct(guest), "Result", "Read-only file system")
 	equal(t, b.read(diary), "the owner's diary")
 
 	for _, request := range b.model.Requests()[before:] {

@@ -31,7 +31,7 @@ func persist(ctx context.Context, tries int, send func() error) error {
 			tries, backoff = tries-1, min(2*backoff, longestRetry)
 			limit.Wait = backoff
 		}
-		if _, refused := errors.AsType[platform.Refusal](err); err == nil || refused || tries == 0 || !pause(ctx, max(limit.Wait, 50*time.Millisecond)) {
+		if _, refused := errors.AsType[platform.Refusal](err); err == nil || refused || tries == 0 || !platform.Pause(ctx, max(limit.Wait, 50*time.Millisecond)) {
 			return err
 		}
 	}
@@ -138,7 +138,7 @@ func (t *tenant) sendNext(chat outbox.Address) bool {
 		return false
 	case !refused && time.Since(letter.Time) < stale:
 		t.log.Warn("a message could not be sent yet", "to", letter.Address, "error", err)
-		return pause(t.life, tick)
+		return platform.Pause(t.life, tick)
 	}
 	t.log.Error("a message cannot be sent; its text stays in the table go_outbox", "to", letter.Address, "id", letter.ID, "error", err)
 	if t.note("writing to the database", t.outbox.Fail(letter.ID, t.describe(err))) {

@@ -128,7 +128,7 @@ func (l *link) start() {
 				wait = time.Second
 			}
 			limit, _ := errors.AsType[platform.RateLimit](err)
-			if !pause(ctx, max(wait, limit.Wait)) {
+			if !platform.Pause(ctx, max(wait, limit.Wait)) {
 				return
 			}
 		}

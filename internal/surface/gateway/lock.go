@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"hermes/internal/config"
+	"hermes/internal/surface/gateway/platform"
 )
 
 // ErrNotRunning says that no gateway serves a profile.
@@ -163,7 +164,7 @@ func Signal(home config.Home, signal syscall.Signal, wait bool) (pid int, err er
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	defer cancel()
-	for wait && pause(ctx, 10*time.Millisecond) {
+	for wait && platform.Pause(ctx, 10*time.Millisecond) {
 		now, held := Running(home)
 		wait = held && now.PID == holder.PID
 	}

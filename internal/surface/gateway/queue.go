@@ -12,6 +12,7 @@ import (
 	"hermes/internal/profile"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/statedb"
+	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/turn"
 )
 
@@ -94,7 +95,7 @@ func (t *tenant) work(key string, q *queue) bool {
 	// A first message is answered at once, unless it looks like the first of several.
 	if last := batch[len(batch)-1]; len(last.envelope.Attachments) > 0 || len(last.envelope.Text) >= longText {
 		if wait := min(burst-time.Since(last.Time), burst); wait > 0 && len(batch) < maxBatch {
-			return pause(t.turns, wait)
+			return platform.Pause(t.turns, wait)
 		}
 	}
 	l := t.link(batch[0].envelope.Platform)

@@ -21,6 +21,7 @@ import (
 	"hermes/internal/store/logs"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/statedb"
+	"hermes/internal/surface/gateway/platform"
 )
 
 const (
@@ -127,19 +128,10 @@ func (t *tenant) start() {
 	var ticking sync.WaitGroup
 	t.stopTicks = func() { cancel(); ticking.Wait() }
 	ticking.Go(func() {
-		for pause(ctx, tick) {
+		for platform.Pause(ctx, tick) {
 			t.contain(t.tend)
 		}
 	})
-}
-
-// pause waits, and reports whether ctx has lasted.
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
 }
 
 // tend brings all that runs for the profile in line with its files and its queues.

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"hermes/internal/config"
+	"hermes/internal/surface/gateway/platform/markup"
 )
 
 // say words one of the gateway's own messages in display.language. Only Chinese has its own.
@@ -18,20 +19,15 @@ func say(cfg *config.Config, english, chinese string, args ...any) string {
 
 // fenced is Markdown that shows text as it is, with whatever would not show spelled out.
 func fenced(text string) string {
-	longest, run := 2, 0
 	var shown strings.Builder
 	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		if longest = max(longest, run); unicode.IsPrint(r) || r == '\n' || r == '\t' || r == '　' {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' || r == '　' {
 			shown.WriteRune(r)
 		} else {
 			shown.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		}
 	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + shown.String() + "\n" + fence
+	return markup.Fence("", shown.String())
 }
 
 // literal is Markdown that reads as text does.

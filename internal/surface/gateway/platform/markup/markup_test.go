@@ -52,6 +52,7 @@ func TestRendering(t *testing.T) {
 		{"snake_case_name, ~/a and ~/b, 3~5天或6~8天, 2 * 3", "snake_case_name, ~/a and ~/b, 3~5天或6~8天, 2 * 3"},
 		{"<div>\n<b>x</b> <!-- y -->", "&lt;div&gt;\n&lt;b&gt;x&lt;/b&gt; &lt;!-- y --&gt;"},
 		{"# Title\ntext", "<b>Title</b>\n\ntext"},
+		{`at git://x.test/a: b\_c &lt;`, "at git://x.test/a: b_c &lt;"},
 		{"- a\n  - b\n- c\n\n3. d\n4. e", "• a\n  • b\n• c\n\n3. d\n4. e"},
 		{"1. run\n   ```sh\n   ls\n   ```\n2. done", "1. run\n<pre>ls</pre>\n2. done"},
 		{"> a\n>\n> > b\n\nc", "<q>a\n\nb</q>\n\nc"},

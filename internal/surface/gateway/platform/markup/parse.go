@@ -94,7 +94,7 @@ func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node 
 	}
 	n := addressLength(util.BytesToReadOnlyString(line))
 	reader.Advance(n)
-	return ast.NewText(text.NewSingleLineValueFromSegment(segment.WithStop(segment.Start+n), text.IdentityDecoder))
+	return ast.NewText(text.NewSingleLineValueFromSegment(segment.WithStop(segment.Start+n), reader.Decoder())) // the text after it joins this node
 }
 
 // addressLength says how much of text belongs to the web address that it starts in.
