@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 	"go.yaml.in/yaml/v4"
@@ -33,22 +32,11 @@ func Set(home Home, inherited Env, key, value string) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
-		return Change{}, fmt.Errorf("the value for %s is not UTF-8 text", dotted(path))
-	}
-	if len(path) == 1 && isVariable(path[0]) {
-		return edit(home, inherited, path, true, func(e *editor) (err error) {
-			e.dotenv, err = setVariable(e.dotenv, path[0], strings.TrimSpace(value))
-			return err
-		})
-	}
-	if !strings.HasPrefix(value, "{") {
-		path = canonical(path)
-	}
-	if err := refuseTypo(path); err != nil {
+	path, assign, err := assignmentOf(path, value)
+	if err != nil {
 		return Change{}, err
 	}
-	return edit(home, inherited, path, true, func(e *editor) error { return e.set(path, value) })
+	return edit(home, inherited, path, true, assign)
 }
 
 // Unset removes a key, under each of its spellings, or a variable.

@@ -67,6 +67,14 @@ func FindHome(env Env, profileFlag string) (Home, error) {
 	return home, nil
 }
 
+// ExpandHome reads a leading ~/ as the home of the user who runs this process.
+func ExpandHome(env Env, path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(env["HOME"], rest)
+	}
+	return path
+}
+
 // baseHome is the home that the environment alone points at.
 func baseHome(env Env) (Home, error) {
 	user, dir := env["HOME"], env["HERMES_HOME"]
@@ -76,10 +84,8 @@ func baseHome(env Env) (Home, error) {
 	}
 	if dir == "" {
 		dir = standard
-	} else if rest, ok := strings.CutPrefix(dir, "~/"); ok { // service files do not expand it
-		dir = filepath.Join(user, rest)
 	}
-	dir, err := filepath.Abs(dir)
+	dir, err := filepath.Abs(ExpandHome(env, dir)) // service files do not expand it
 	if err != nil {
 		return Home{}, fmt.Errorf("resolve HERMES_HOME: %w", err)
 	}

@@ -61,14 +61,7 @@ func loadWith(home Home, inherited Env, file textFile) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, faults, err := interpret(home, inherited, file, dotenv)
-	if err == nil {
-		err = errors.Join(joinFindings(faults), c.readPools())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return loadFrom(home, inherited, file, dotenv)
 }
 
 func joinFindings(findings []Finding) error {

@@ -68,12 +68,17 @@ type Personality struct {
 
 // PoolKey is one of a provider's keys in auth.json.
 type PoolKey struct {
+	ID       string `json:"id"`
 	Label    string `json:"label"`
 	Type     string `json:"auth_type"`
 	Priority int    `json:"priority"`
 	Source   string `json:"source"`
 	Key      string `json:"access_token"`
-	BaseURL  string `json:"base_url"`
+	BaseURL  string `json:"base_url,omitempty"`
+}
+
+type authFile struct {
+	Pools map[string][]PoolKey `json:"credential_pool"`
 }
 
 // Pool returns a provider's keys from auth.json, in the order of their priority.
@@ -84,9 +89,7 @@ func (c *Config) readPools() error {
 	if err != nil || strings.TrimSpace(file.text) == "" {
 		return err
 	}
-	var auth struct {
-		Pools map[string][]PoolKey `json:"credential_pool"`
-	}
+	var auth authFile
 	if json.Unmarshal([]byte(file.text), &auth) != nil { // its error may quote a key
 		return fmt.Errorf("%s is not JSON with a list of keys for each provider under credential_pool; repair it, or move it aside", file.path)
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"reflect"
 	"time"
 )
 
@@ -105,6 +106,20 @@ type Auxiliary struct {
 	TitleGeneration SideModel `yaml:"title_generation"`
 	Approval        SideModel `yaml:"approval"`
 	Compression     SideModel `yaml:"compression"`
+}
+
+// SideTasks names the keys of Auxiliary.
+func SideTasks() (tasks []string) {
+	for field := range keyFields(reflect.TypeFor[Auxiliary]()) {
+		tasks = append(tasks, field.Tag.Get("yaml"))
+	}
+	return tasks
+}
+
+// For returns the model of one of SideTasks.
+func (a Auxiliary) For(task string) SideModel {
+	field, _ := fieldNamed(reflect.TypeOf(a), task)
+	return reflect.ValueOf(a).FieldByIndex(field.Index).Interface().(SideModel)
 }
 
 // SideModel is the model for one side task. What it leaves blank is the main model's.

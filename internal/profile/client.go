@@ -19,10 +19,14 @@ func (p *Profile) Seed(id string, caller turn.Caller, history []turn.Message) er
 
 // Chore answers with one metered model call, outside any session and with no tools.
 func (p *Profile) Chore(ctx context.Context, caller turn.Caller, instructions string, message turn.Message) (llm.Reply, error) {
+	return p.once(ctx, cmp.Or(p.agent.Titler, p.model), "client_chore", caller, instructions, message)
+}
+
+func (p *Profile) once(ctx context.Context, model *route.Chain, task string, caller turn.Caller, instructions string, message turn.Message) (llm.Reply, error) {
 	masker := p.agent.Masker
 	ctx = route.WithAccount(ctx, usage.Account{User: caller.ID + "@" + caller.Surface, Member: caller.Role != turn.Admin})
-	reply, err := cmp.Or(p.agent.Titler, p.model).Complete(ctx, route.Call{
-		Task: "client_chore", Request: llm.Request{System: masker.Mask(instructions), Messages: p.masked([]turn.Message{message})},
+	reply, err := model.Complete(ctx, route.Call{
+		Task: task, Request: llm.Request{System: masker.Mask(instructions), Messages: p.masked([]turn.Message{message})},
 	})
 	reply.Message.Text = masker.Mask(reply.Message.Text)
 	return reply, masker.Error(cmp.Or(err, p.Sessions.Flush()))

@@ -120,10 +120,7 @@ func resolved(path string) string {
 
 // FindTirith returns the path of the scanner, or "" if it is not installed.
 func FindTirith(cfg *config.Config) string {
-	name := cfg.Security.TirithPath
-	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
-		name = filepath.Join(cfg.Inherited["HOME"], rest)
-	}
+	name := config.ExpandHome(cfg.Inherited, cfg.Security.TirithPath)
 	// The Python Hermes installs it in the home.
 	candidates := []string{name}
 	if !filepath.IsAbs(name) {

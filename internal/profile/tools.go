@@ -19,7 +19,7 @@ import (
 // allTools lists every tool that the profile has, whether it is switched on or not.
 func (p *Profile) allTools() []tool.Tool {
 	cfg := p.Config
-	tools := slices.Concat(shelltool.Tools(cfg.Settings), filetool.Tools(cfg.Settings), []tool.Tool{codetool.New(cfg.Settings)})
+	tools := slices.Concat(shelltool.Tools(cfg.Settings, cfg.Var("SUDO_PASSWORD")), filetool.Tools(cfg.Settings), []tool.Tool{codetool.New(cfg.Settings)})
 	if names := cfg.Terminal.HostNames(); len(names) > 0 {
 		for i, t := range tools {
 			tools[i] = tool.OnHosts(t, names)

@@ -42,7 +42,7 @@ func OnHosts(t Tool, names []string) Tool {
 			return Call{}, Blocked{"named-host", "only an admin may name a host"}
 		}
 		elsewhere := *env
-		elsewhere.Hidden = elsewhere.hides
+		elsewhere.Hidden, elsewhere.Elsewhere = elsewhere.hides, true
 		var err error
 		if elsewhere.Shell, err = env.NamedShell(ctx, name); err != nil {
 			return Call{}, fmt.Errorf("host %s: %w", name, err)

@@ -36,7 +36,8 @@ type Env struct {
 	Notice  func(string)    // tells the caller something; not for a call that only reads
 	// Hidden tells a tool that walks a tree which resolved paths to leave out. The gate sets it.
 	// It is called concurrently; nil hides nothing.
-	Hidden func(path string) bool
+	Hidden    func(path string) bool
+	Elsewhere bool // Shell is on one of terminal.hosts
 	// NamedShell returns the conversation's shell on one of terminal.hosts.
 	NamedShell func(ctx context.Context, host string) (*shell.Shell, error)
 	// Checkpoint, if set, saves what effects are about to change on Shell's host.

@@ -29,6 +29,8 @@ type Request struct {
 	PTY bool
 
 	// The rest applies to Run only.
+	// Prelude runs first in the same process, where the command cannot read it. It takes a POSIX shell and no PTY.
+	Prelude    string
 	Output     io.Writer     // gets standard output and standard error, merged
 	Timeout    time.Duration // zero for none
 	FloodLimit int64         // zero for DefaultFloodLimit
@@ -78,7 +80,7 @@ func (s *Shell) Run(ctx context.Context, request Request) (Result, error) {
 }
 
 func (r Request) check() error {
-	if strings.Contains(r.Command+r.Dir, "\x00") {
+	if strings.Contains(r.Command+r.Dir+r.Prelude, "\x00") {
 		return errors.New(`a shell cannot take a NUL byte in a command; write it as printf '\0'`)
 	}
 	return nil
@@ -119,7 +121,7 @@ func (s *Shell) runInTurn(ctx context.Context, request Request) (result Result, 
 	limited, output, cancel := request.limit(ctx)
 	defer cancel()
 
-	out, err := current.run(limited, dir, request.Command, output)
+	out, err := current.run(limited, dir, request, output)
 	if err != nil {
 		result.Stopped = context.Cause(limited)
 		if result.Stopped == nil {

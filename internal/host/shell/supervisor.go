@@ -268,10 +268,14 @@ type outcome struct {
 }
 
 // run runs one command in the prepared subshell.
-func (s *supervisor) run(ctx context.Context, dir, command string, output io.Writer) (outcome, error) {
+func (s *supervisor) run(ctx context.Context, dir string, request Request, output io.Writer) (outcome, error) {
 	var out outcome
 	s.setSink(output)
-	if err := s.send(ctx, s.watch(s.next), "_h_dir="+quoteLine(dir)+" _h_command="+quoteLine(command)); err != nil {
+	line := "_h_dir=" + quoteLine(dir) + " _h_command=" + quoteLine(request.Command)
+	if request.Prelude != "" {
+		line += "; eval " + quoteLine(request.Prelude) + " 7>&-"
+	}
+	if err := s.send(ctx, s.watch(s.next), line); err != nil {
 		return out, err
 	}
 	for {

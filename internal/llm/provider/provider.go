@@ -18,7 +18,9 @@ import (
 // ErrNotConfigured means that a model, an address or a key has yet to be set.
 var ErrNotConfigured = errors.New("no model is set up")
 
-const howToSetUp = `To use a provider (openrouter, anthropic, openai-api, gemini, deepseek, ...):
+const howToSetUp = `Run "hermes setup", which asks what it needs.
+
+Or, to use a provider (openrouter, anthropic, openai-api, gemini, deepseek, ...):
 
   hermes config set model.provider openrouter
   hermes config set OPENROUTER_API_KEY YOUR_KEY

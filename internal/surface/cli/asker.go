@@ -42,6 +42,11 @@ func (t terminalAsker) Approve(ctx context.Context, request turn.Approval) (turn
 	return turn.Answer{Decision: decision, By: localCaller().ID}, err
 }
 
+// Password implements turn.PasswordAsker.
+func (t terminalAsker) Password(ctx context.Context, prompt string) (string, error) {
+	return t.askHidden(ctx, plain(prompt)+": ")
+}
+
 func (t terminalAsker) Clarify(ctx context.Context, question string, choices []string) (string, error) {
 	text := "\n" + plain(question) + "\n"
 	for i, choice := range choices {

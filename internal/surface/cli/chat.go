@@ -32,6 +32,7 @@ type chatFlags struct {
 	images           []string
 	quiet, jsonLines bool
 	checkpoints      bool
+	worktree         bool
 	overrides        profile.Overrides
 	opening          profile.Opening
 }
@@ -49,7 +50,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 			if command.Flags().Changed("max-turns") && f.overrides.MaxTurns < 1 {
 				return usageErrorf("--max-turns takes a number from 1")
 			}
-			return a.chat(command.Context(), f, command.Flags().Changed(queryFlag))
+			return a.withSetup(command.Context(), func() error { return a.chat(command.Context(), f, command.Flags().Changed(queryFlag)) })
 		},
 	}
 	flags := command.Flags()
@@ -67,6 +68,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path` on the profile's host")
 	flags.BoolVar(&f.opening.Yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
 	flags.BoolVar(&f.checkpoints, "checkpoints", false, "take a snapshot before files change, for /rollback")
+	flags.BoolVarP(&f.worktree, "worktree", "w", false, "work in a new git worktree, which is removed if nothing was done in it")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
 	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
 	command.MarkFlagsMutuallyExclusive("resume", "continue")
@@ -96,6 +98,13 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	}
 	if f.overrides.Dir, err = os.Getwd(); err != nil {
 		return fmt.Errorf("the current directory is gone: %w", err)
+	}
+	if f.worktree {
+		leave, err := a.enterWorktree(cfg, &f.overrides.Dir)
+		if err != nil {
+			return err
+		}
+		defer leave()
 	}
 	cfg.Checkpoints.Enabled = cfg.Checkpoints.Enabled || f.checkpoints
 	p, err := profile.Open(cfg, f.overrides)

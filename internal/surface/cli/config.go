@@ -27,6 +27,17 @@ func (a *app) inHome(run func(home config.Home, args []string) error) func(*cobr
 	}
 }
 
+// withConfig adapts a command that needs the profile's settings.
+func (a *app) withConfig(run func(cfg *config.Config, args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		cfg, err := a.config()
+		if err != nil {
+			return err
+		}
+		return run(cfg, args)
+	}
+}
+
 func (a *app) configCommand() *cobra.Command {
 	show := func(*cobra.Command, []string) error { return a.showConfig() }
 	printPath := func(path func(config.Home) string) func(*cobra.Command, []string) error {

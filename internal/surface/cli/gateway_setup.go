@@ -63,14 +63,14 @@ func (a *app) setUpPlatform(ctx context.Context, home config.Home, name string) 
 	if err != nil {
 		return err
 	}
-	var changes [][2]string
+	var changes []config.Edit
 	for _, c := range credentialsOf(name) {
 		fmt.Fprintln(a.stderr, c.hint)
 		value, err := a.askSecret(ctx, c.variable)
 		if err != nil {
 			return err
 		} else if value != "" {
-			changes = append(changes, [2]string{c.variable, value})
+			changes = append(changes, config.Edit{Key: c.variable, Value: value})
 		} else if cfg.Var(c.variable) == "" {
 			return fmt.Errorf("%s is needed, so nothing was changed", c.variable)
 		}
@@ -78,10 +78,10 @@ func (a *app) setUpPlatform(ctx context.Context, home config.Home, name string) 
 	admins, err := a.ask(ctx, "The ids of its admins, separated by commas (blank to pair them later): ")
 	if err != nil {
 		return err
-	} else if admins != "" { // first, so that a running gateway knows them from its first message
-		changes = append([][2]string{{strings.ToUpper(name) + "_ALLOWED_USERS", admins}}, changes...)
+	} else if admins != "" {
+		changes = append(changes, config.Edit{Key: strings.ToUpper(name) + "_ALLOWED_USERS", Value: admins})
 	}
-	if err := a.setAll(home, changes); err != nil {
+	if err := config.Apply(home, a.env, changes...); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stdout, "Saved in %s. %s\nThen write to the bot: someone that it does not know gets the command that pairs them.\n", home.DotenvPath(), nextStep(home))
@@ -93,23 +93,14 @@ func (a *app) setUpAPI(home config.Home) error {
 	if err != nil {
 		return err
 	}
-	api, changes := cfg.Platforms.APIServer, [][2]string{{"API_SERVER_ENABLED", "true"}}
+	api, changes := cfg.Platforms.APIServer, []config.Edit{{Key: "API_SERVER_ENABLED", Value: "true"}}
 	if api.Key == "" {
-		changes = append([][2]string{{"API_SERVER_KEY", "hermes-" + rand.Text()}}, changes...)
+		changes = append(changes, config.Edit{Key: "API_SERVER_KEY", Value: "hermes-" + rand.Text()})
 	}
-	if err := a.setAll(home, changes); err != nil {
+	if err := config.Apply(home, a.env, changes...); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stdout, "The API is at http://%s:%d/v1, and its key is API_SERVER_KEY in %s. %s\n", api.Host, api.Port, home.DotenvPath(), nextStep(home))
-	return nil
-}
-
-func (a *app) setAll(home config.Home, changes [][2]string) error {
-	for _, change := range changes {
-		if _, err := config.Set(home, a.env, change[0], change[1]); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 

@@ -91,18 +91,22 @@ func (a *app) gatewayListCommand() *cobra.Command {
 				fmt.Fprintf(table, "%s\t-\tnot running\n", home.Profile)
 				continue
 			}
-			var parts []string
-			if problem := cmp.Or(status.Problem, status.APIProblem); problem != "" {
-				parts = append(parts, clip(problem, 100))
-			}
-			for _, name := range slices.Sorted(maps.Keys(status.Platforms)) {
-				parts = append(parts, name+" "+status.Platforms[name].State)
-			}
-			if status.Address != "" {
-				parts = append(parts, "API at "+status.Address)
-			}
-			fmt.Fprintf(table, "%s\t%d\t%s\n", home.Profile, status.PID, cmp.Or(strings.Join(parts, ", "), "no platform"))
+			fmt.Fprintf(table, "%s\t%d\t%s\n", home.Profile, status.PID, gatewaySummary(status))
 		}
 		return table.Flush()
 	}}
+}
+
+func gatewaySummary(status gateway.Status) string {
+	var parts []string
+	if problem := cmp.Or(status.Problem, status.APIProblem); problem != "" {
+		parts = append(parts, clip(problem, 100))
+	}
+	for _, name := range slices.Sorted(maps.Keys(status.Platforms)) {
+		parts = append(parts, name+" "+status.Platforms[name].State)
+	}
+	if status.Address != "" {
+		parts = append(parts, "API at "+status.Address)
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no platform")
 }

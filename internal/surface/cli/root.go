@@ -69,6 +69,12 @@ func (a *app) rootCommand() *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("profile", a.completeProfiles) // the flag exists
 	root.AddCommand(
 		a.chatCommand("chat", "query", "q"),
+		a.setupCommand(),
+		a.modelCommand(),
+		a.fallbackCommand(),
+		a.authCommand(),
+		a.toolsCommand(),
+		a.statusCommand(),
 		a.gatewayCommand(),
 		a.pairingCommand(),
 		a.sendCommand(),
@@ -114,6 +120,8 @@ type exitError struct {
 	error
 	code int
 }
+
+func (e exitError) Unwrap() error { return e.error }
 
 func (a *app) execute(ctx context.Context) int {
 	// Whatever fails before a command starts is a mistake in the command line.

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"hermes/internal/config"
-	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 	"hermes/internal/host/local"
 	"hermes/internal/profile"
@@ -99,7 +98,7 @@ func (a *app) send(ctx context.Context, directory sendtool.Directory, box *outbo
 	var letters []*outbox.Letter
 	if cfg := directory.Config; strings.TrimSpace(message.Text) != "" {
 		if cfg.Security.RedactSecrets {
-			message.Text = secret.New(cfg.Secrets()).Mask(message.Text)
+			message.Text = maskerOf(cfg).Mask(message.Text)
 		}
 		letters = append(letters, &outbox.Letter{Address: to, Text: message.Text})
 	}

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
@@ -110,17 +113,33 @@ func (a *app) ask(ctx context.Context, question string) (string, error) {
 	return answer, err
 }
 
-// askSecret is ask for a value that a terminal must not show.
 func (a *app) askSecret(ctx context.Context, name string) (string, error) {
-	question := "Value for " + plain(name) + " (not shown): "
-	file, ok := a.stdin.(*os.File)
-	if !ok || !isTerminal(file) {
-		return a.ask(ctx, question)
+	return a.askHidden(ctx, "Value for "+plain(name)+" (not shown): ")
+}
+
+// askHidden is ask for an answer that a terminal must not show.
+func (a *app) askHidden(ctx context.Context, question string) (string, error) {
+	if file, ok := a.stdin.(*os.File); ok && isTerminal(file) {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM) // or the echo would stay off
+		defer stop()
+		restore, err := hideTyping(file)
+		if err != nil {
+			return "", err
+		}
+		defer restore()
 	}
-	fmt.Fprint(a.stderr, question)
-	data, err := term.ReadPassword(int(file.Fd()))
-	fmt.Fprintln(a.stderr)
-	return strings.TrimSpace(string(data)), err
+	return a.ask(ctx, question)
+}
+
+func hideTyping(file *os.File) (restore func(), _ error) {
+	before, err := unix.IoctlGetTermios(int(file.Fd()), getTermios)
+	if err != nil {
+		return nil, err
+	}
+	hidden := *before
+	hidden.Lflag = hidden.Lflag&^unix.ECHO | unix.ECHONL
+	return func() { _ = unix.IoctlSetTermios(int(file.Fd()), setTermios, before) }, unix.IoctlSetTermios(int(file.Fd()), setTermios, &hidden)
 }
 
 // confirm returns nil if the user says yes.

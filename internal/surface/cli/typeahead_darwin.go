@@ -9,3 +9,5 @@ import (
 func discardTypeahead(terminal *os.File) {
 	_ = unix.IoctlSetPointerInt(int(terminal.Fd()), unix.TIOCFLUSH, unix.TCIFLUSH)
 }
+
+const getTermios, setTermios = unix.TIOCGETA, unix.TIOCSETA

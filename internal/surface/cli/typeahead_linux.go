@@ -9,3 +9,5 @@ import (
 func discardTypeahead(terminal *os.File) {
 	_ = unix.IoctlSetInt(int(terminal.Fd()), unix.TCFLSH, unix.TCIFLUSH)
 }
+
+const getTermios, setTermios = unix.TCGETS, unix.TCSETS

@@ -24,7 +24,7 @@ func newFixture(t *testing.T, settings config.Settings) fixture {
 	dir := t.TempDir()
 	sh := shell.New(local.New([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}), dir, nil)
 	t.Cleanup(func() { sh.Close() })
-	return fixture{t, &tool.Env{Shell: sh}, Tools(settings)}
+	return fixture{t, &tool.Env{Shell: sh}, Tools(settings, "")}
 }
 
 func (f fixture) prepare(name, arguments string) (tool.Call, error) {

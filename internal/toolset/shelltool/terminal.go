@@ -39,11 +39,12 @@ type toolset struct {
 	timeout  time.Duration
 	maxBytes int
 	sent     *sentInput
+	sudo     *sudo
 }
 
 // Tools returns terminal and process.
-func Tools(settings config.Settings) []tool.Tool {
-	t := toolset{timeout: settings.Terminal.Timeout.Duration(), maxBytes: settings.ToolOutput.MaxBytes, sent: &sentInput{}}
+func Tools(settings config.Settings, sudoPassword string) []tool.Tool {
+	t := toolset{timeout: settings.Terminal.Timeout.Duration(), maxBytes: settings.ToolOutput.MaxBytes, sent: &sentInput{}, sudo: &sudo{configured: sudoPassword}}
 	process := tool.New("terminal", "process", processDescription, t.process)
 	process.OnDemand = true
 	return []tool.Tool{tool.New("terminal", "terminal", terminalDescription, t.terminal), process}
@@ -144,6 +145,12 @@ func start(ctx context.Context, sh *shell.Shell, request shell.Request) (any, er
 }
 
 func (t toolset) run(ctx context.Context, env *tool.Env, request shell.Request) (any, error) {
+	if !request.PTY {
+		var err error
+		if request.Prelude, err = t.sudo.prelude(ctx, env, request.Command); err != nil {
+			return nil, err
+		}
+	}
 	sh, output := env.Shell, shell.NewOutput(t.maxBytes)
 	request.Output = io.MultiWriter(output, env.Watch(shell.Plain))
 	ran, err := sh.Run(ctx, request)
@@ -169,6 +176,7 @@ func (t toolset) run(ctx context.Context, env *tool.Env, request shell.Request) 
 		result.Hint = "The working directory was deleted; the shell is now in " + sh.Dir()
 	default:
 		result.cause, result.Hint = explain(sh, result.Output)
+		result.Hint = cmp.Or(result.Hint, sudoHint(result.Output))
 	}
 	return result, nil
 }

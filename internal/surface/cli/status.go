@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"hermes/internal/config"
+	"hermes/internal/guard/secret"
+	"hermes/internal/llm"
+	"hermes/internal/llm/provider"
+	"hermes/internal/profile"
+	"hermes/internal/store/usage"
+	"hermes/internal/surface/gateway"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{Use: "status", Short: "Show the profile at a glance, without calling anything; `hermes doctor` tries it", Args: cobra.NoArgs, RunE: a.withConfig(a.showStatus)}
+}
+
+func maskerOf(cfg *config.Config) *secret.Masker { return secret.New(cfg.Secrets()) }
+
+func publicURL(address string) string {
+	if address == "" {
+		return ""
+	}
+	return llm.Endpoint{BaseURL: address}.PublicURL()
+}
+
+func hostOf(cfg *config.Config) string {
+	switch t := cfg.Terminal; t.Backend {
+	case "ssh":
+		return "ssh " + strings.TrimPrefix(t.SSHUser+"@"+t.SSHHost, "@")
+	case "docker", "podman":
+		return t.Backend + " " + t.DockerImage
+	}
+	return cfg.Terminal.Backend
+}
+
+func limitsOf(cfg *config.Config) string {
+	paths := slices.Concat([]string{cfg.Agent.Workdir}, cfg.Tools.Terminal.AllowedPaths, cfg.Tools.File.AllowedPaths, cfg.Tools.CodeExecution.AllowedPaths)
+	if paths = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(path string) bool { return path == "" }); len(paths) > 0 {
+		return "confined to " + strings.Join(paths, ", ")
+	} else if cfg.Terminal.Sandbox == config.SandboxWorkspace {
+		return "confined to the starting folder"
+	}
+	return ""
+}
+
+func (a *app) showStatus(cfg *config.Config, _ []string) error {
+	var entries []config.Entry
+	add := func(key, value string) {
+		entries = append(entries, config.Entry{Key: key, Value: maskerOf(cfg).Mask(value)})
+	}
+	add("Profile", cfg.Home.Profile+" ("+cfg.Home.Dir+")")
+	if endpoint, err := provider.Choose(cfg, provider.Choice{}); errors.Is(err, provider.ErrNotConfigured) {
+		add("Model", "none; run `hermes setup`")
+	} else if err != nil {
+		add("Model", clip(err.Error(), 300))
+	} else {
+		add("Model", endpoint.String())
+	}
+	add("Fallbacks", cmp.Or(strings.Join(fallbacksOf(cfg), ", "), "none"))
+	add("Commands run on", strings.Join(append([]string{hostOf(cfg)}, cfg.Terminal.HostNames()...), ", "))
+	add("Path limits", cmp.Or(limitsOf(cfg), "none"))
+	if config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE")) {
+		add("Approvals", "off, by HERMES_YOLO_MODE")
+	} else {
+		add("Approvals", cfg.Approvals.Mode)
+	}
+	add("Checkpoints", onOrOff(cfg.Checkpoints.Enabled))
+	platforms := cfg.Platforms.InUse()
+	if status, err := gateway.ReadStatus(cfg.Home); err == nil {
+		add("Gateway", fmt.Sprintf("process %d: %s", status.PID, gatewaySummary(status)))
+	} else {
+		add("Gateway", strings.TrimSuffix("not running; set up for "+strings.Join(platforms, ", "), "; set up for "))
+	}
+
+	stores, err := profile.OpenStores(cfg.Home, config.Audit{})
+	if err != nil {
+		return errors.Join(a.printEntries(entries), err)
+	}
+	year, month, day := time.Now().In(cfg.Location()).Date()
+	totals, err := stores.Usage.Totals(usage.Filter{Since: time.Date(year, month, day, 0, 0, 0, 0, cfg.Location())}, usage.All)
+	today := append(totals, usage.Total{})[0]
+	spent := fmt.Sprintf("%d model calls, %d tokens, $%.4f", today.Calls, today.Tokens(), today.Cost)
+	if today.Unpriced > 0 {
+		spent += fmt.Sprintf(" and %d calls of unknown price", today.Unpriced)
+	}
+	add("Today", spent)
+	return errors.Join(err, stores.Close(), a.printEntries(entries))
+}
