@@ -105,7 +105,7 @@ func (f *fixture) holds(want tree) {
 
 func TestAlwaysSentToolsStaySmall(t *testing.T) {
 	size := 0
-	for _, tool := range append(Tools(config.Defaults()), shelltool.Tools(config.Defaults())..., "") {
+	for _, tool := range append(Tools(config.Defaults()), shelltool.Tools(config.Defaults(), "")...) {
 		if !tool.OnDemand {
 			size += len(tool.Name) + len(tool.Description) + len(tool.Schema())
 		}
