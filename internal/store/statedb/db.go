@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -32,6 +32,8 @@ type DB struct {
 	conn       *sqlite3.Conn
 	statements map[string]*sqlite3.Stmt
 	queued     []func(*Tx)
+	group      *group       // the open transaction, between its members
+	waiting    atomic.Int32 // for their turn at a transaction
 }
 
 // Open opens the database at path, and creates it if it is missing or empty.
@@ -116,39 +118,6 @@ func (db *DB) Queue(change func(*Tx)) {
 
 // Flush commits what is queued.
 func (db *DB) Flush() error { return db.Read(func(*Tx) error { return nil }) }
-
-const beginWrite = "BEGIN IMMEDIATE"
-
-func (db *DB) transact(begin string, fn func(*Tx) error) error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if len(db.queued) > 0 {
-		begin = beginWrite
-	}
-	tx := &Tx{db: db}
-	if tx.Exec(begin); tx.err != nil {
-		return db.explain(tx.err)
-	}
-	defer func() {
-		if !db.conn.GetAutocommit() {
-			_ = db.conn.Exec("ROLLBACK") // the error that led here is the one to report
-		}
-	}()
-	for i, change := range db.queued {
-		if change(tx); tx.err != nil {
-			db.queued = slices.Delete(db.queued, i, i+1) // or it would fail every later transaction too
-			return db.explain(tx.err)
-		}
-	}
-	// A failed statement is the cause of whatever fn then made of its missing rows.
-	if err := fn(tx); tx.err == nil && err != nil {
-		return err
-	}
-	if tx.Exec("COMMIT"); tx.err == nil {
-		db.queued = nil
-	}
-	return db.explain(tx.err)
-}
 
 // explain names the file and the remedy, so that nobody blames the model's provider.
 func (db *DB) explain(err error) error {
