@@ -36,7 +36,7 @@ func figures(histories ...*history) []figure {
 	for _, h := range histories {
 		all = append(all, h.figures()...)
 	}
-	return all
+	return append(all, gatewayFigures()...)
 }
 
 func oursOnly(measure func(program, setup) (float64, error), prepare setup) func(program) (float64, error) {

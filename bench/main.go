@@ -61,6 +61,8 @@ func main() {
 				failed = true
 			case f.unit == "ms":
 				fmt.Fprintf(table, "%.2f ms\t", value)
+			case f.unit == "MiB":
+				fmt.Fprintf(table, "%.1f MiB\t", value)
 			default:
 				fmt.Fprintf(table, "%.0f %s\t", value, f.unit)
 			}

@@ -26,11 +26,12 @@ type program struct {
 	config     func(modelURL, workDir string) string
 	ask        func(run int) []string
 	shell      func(command string) turn.ToolCall
+	gateway    func(d *daemon, profile int) (files map[string]string)
 }
 
 func ourHermes(path string) program {
 	p := pythonHermes(path)
-	p.name, p.ours, p.runs, p.config = "Hermes in Go", true, 40, hermesConfig
+	p.name, p.ours, p.runs, p.config, p.gateway = "Hermes in Go", true, 40, hermesConfig, hermesGateway
 	return p
 }
 
@@ -54,7 +55,7 @@ func pythonHermes(path string) program {
 
 func picoClaw(path string) program {
 	return program{
-		name: "PicoClaw", path: path, runs: 40, configFile: ".picoclaw/config.json",
+		name: "PicoClaw", path: path, runs: 40, configFile: ".picoclaw/config.json", gateway: picoGateway,
 		config: func(modelURL, workDir string) string {
 			return fmt.Sprintf(`{"version":3,"agents":{"defaults":{"workspace":%q,"model_name":"scripted","context_window":1000000,
 				"max_tool_iterations":90,"summarize_message_threshold":1000}},

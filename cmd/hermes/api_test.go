@@ -252,8 +252,8 @@ func TestAPIApprovals(t *testing.T) {
 	const remove = "run rm -rf scratch; echo gone-$((6*7))"
 	a.write("scratch/file", "here")
 	c := a.chat()
-	asked := c.say(remove + " # ``` \x1b[2K")
-	contains(t, asked.text, "````\nrm -rf scratch; echo", `\u001b[2K`, "host local")
+	asked := c.say(remove + "\n# ``` \x1b[2K")
+	contains(t, asked.text, "\n\n    rm -rf scratch; echo", "\n    # ``` \\u001b[2K", "host local")
 	for _, headers := range [][]string{forwarded("ann", "user"), forwarded("bob", "admin")} {
 		stranger := c
 		stranger.headers = headers
@@ -277,7 +277,7 @@ func TestAPIApprovals(t *testing.T) {
 	contains(t, done.text, "gone-42")
 	equal(t, done.session+a.read("scratch/file"), asked.session)
 	contains(t, c.say(remove).text, "gone-42")
-	contains(t, a.run("audit", "--json").stdout, `"key"`)
+	contains(t, a.sql("SELECT group_concat(decided_by) FROM go_audit"), "key@api_server")
 
 	response := a.expect(200, responses, apiRequest{Input: remove})
 	contains(t, a.expect(200, responses, apiRequest{Input: response.approval(t), Previous: response.id}).text, "gone-42")
@@ -340,6 +340,20 @@ func TestAPIKeepsAMemberToTheirOwn(t *testing.T) {
 	}
 	a.expect(400, completions, prompt("hi"), "X-OpenWebUI-User-Jwt: unreadable")
 	equal(t, a.read("scratch/file"), "here")
+}
+
+func TestAPISendsAMembersRequestToTheAdminsInChat(t *testing.T) {
+	port := sparePort()
+	b := newBot(t, "team: {member_sandbox: off}", "API_SERVER_KEY="+apiKey, fmt.Sprint("API_SERVER_PORT=", port))
+	b.asks(owner, "hello", "Heard")
+	a := &apiUser{user: b.user, port: port}
+	eventually(t, "the API answers", a.listens)
+	reply := make(chan apiReply)
+	go func() { reply <- a.send(completions, prompt(risky), forwarded("ann", "user")...) }()
+	b.hears(b.direct(owner), "rm -rf scratch/x", "openwebui:ann")
+	b.service.Click(owner, b.direct(owner), "Allow once")
+	contains(t, (<-reply).text, "42")
+	equal(t, b.sql("SELECT decided_by FROM go_audit WHERE decided_by IS NOT NULL"), owner+"@telegram")
 }
 
 func TestAPIGivesOpenWebUIsChoresNoTools(t *testing.T) {

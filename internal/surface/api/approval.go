@@ -88,35 +88,33 @@ func (r *run) Clarify(context.Context, string, []string) (string, error) {
 	return "", errors.New("this client cannot be asked in the middle of a turn: stop, and put the question in your reply")
 }
 
+// String puts the code first, and indents the command instead of fencing it. That way no comment or fence
+// that the model left open before it can hide the command and still show the code.
 func (q *question) String() string {
-	// What a Markdown client or a terminal would hide or act on must show as it is.
-	var shown strings.Builder
-	for _, r := range q.Action {
-		if r == '\n' || r == '\t' || unicode.IsPrint(r) {
-			shown.WriteRune(r)
-		} else {
-			fmt.Fprintf(&shown, `\u%04x`, r)
-		}
-	}
-	longest, run := 2, 0
-	for _, r := range q.Action {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence, where := strings.Repeat("`", longest+1), "on host "+q.Host
-	if q.Dir != "" {
-		where += ", in " + codeSpan(q.Dir)
-	}
-	text := fmt.Sprintf("This needs your approval, %s:\n\n%s\n%s\n%[2]s\n\nWhy: %[4]s\n\nTo run it, answer `approve %s`", where, fence, &shown, codeSpan(q.Reason), q.code)
+	var text strings.Builder
+	fmt.Fprintf(&text, "This needs your approval. To run it, answer `approve %s`", q.code)
 	if deadline, set := q.waiting.Deadline(); set {
-		text += " within " + time.Until(deadline).Round(time.Second).String()
+		text.WriteString(" within " + time.Until(deadline).Round(time.Second).String())
 	}
 	if !q.OnceOnly {
-		text += "; add `session` or `always` to have it remembered"
+		text.WriteString("; add `session` or `always` to have it remembered")
 	}
-	return text + ". Any other answer denies it."
+	fmt.Fprintf(&text, ". Any other answer denies it.\n\nWhy: %s\n\nOn host %s", codeSpan(q.Reason), q.Host)
+	if q.Dir != "" {
+		text.WriteString(", in " + codeSpan(q.Dir))
+	}
+	text.WriteString(":\n\n    ")
+	for _, r := range q.Action {
+		switch {
+		case r == '\n':
+			text.WriteString("\n    ")
+		case r == '\t' || unicode.IsPrint(r):
+			text.WriteRune(r)
+		default: // a page or a terminal would hide it, or act on it
+			fmt.Fprintf(&text, `\u%04x`, r)
+		}
+	}
+	return text.String()
 }
 
 func codeSpan(text string) string {

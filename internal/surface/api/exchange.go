@@ -144,7 +144,7 @@ func (e *exchange) converse(ctx context.Context) error {
 
 // decide answers a question. A message that is more than an answer denies it, and goes to the model.
 func (e *exchange) decide(q *question) {
-	answer := turn.Answer{By: e.caller.ID}
+	answer := turn.Answer{By: e.caller.ID + "@" + surface}
 	if q.code == e.verdict.code {
 		answer.Decision = e.verdict.decision
 	}

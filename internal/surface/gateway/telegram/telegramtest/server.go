@@ -66,7 +66,7 @@ type posted struct {
 func New(t testing.TB) *Server {
 	id := 1e9 + mathrand.Int64N(1e9)
 	s := &Server{
-		Token: fmt.Sprint(id, ":", rand.Text()), Bot: models.User{ID: id, IsBot: true, FirstName: "Hermes", Username: Username},
+		Token: fmt.Sprint(id, ":", (rand.Text() + rand.Text())[:35]), Bot: models.User{ID: id, IsBot: true, FirstName: "Hermes", Username: Username},
 		t: t, closed: make(chan struct{}), changed: make(chan struct{}), lastID: 1000,
 		sent: map[int64][]*posted{}, files: map[string][]byte{}, calls: map[string][]map[string]string{},
 	}
