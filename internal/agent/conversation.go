@@ -32,7 +32,6 @@ type Agent struct {
 	Log         *slog.Logger
 	Masker      *secret.Masker
 	Location    *time.Location
-	MaxTurns    int
 	Compression config.Compression
 	// Soul loads the profile's persona, and MaxContextChars bounds each instruction file.
 	Soul            func(notice func(string)) string
@@ -56,6 +55,8 @@ type Setup struct {
 	OpenHost  func(ctx context.Context, name string) (Place, error)
 	// Checkpoints, if set, returns the tool.Env.Checkpoint of one turn.
 	Checkpoints func() func(context.Context, *tool.Env, []tool.Effect)
+	// MaxTurns is how many model calls a turn may make.
+	MaxTurns int
 	// ReviewEvery is how many turns pass between reviews for memory; 0 for none.
 	ReviewEvery int
 }
@@ -67,6 +68,7 @@ type Conversation struct {
 	Source  string
 	NoRules bool   // leave out SOUL.md and the context files
 	Job     string // the job that this is a run of, if any
+	Parent  string // the session that this is a sub-agent of, if any
 	// Shared says that several people talk here, so that the prompt is the same for all and tells of none.
 	Shared bool
 	// Instructions are the surface's addition to the system prompt.
@@ -90,6 +92,7 @@ type Conversation struct {
 // Input is what a surface hands in to start a turn.
 type Input struct {
 	Caller turn.Caller
+	Origin turn.Origin
 	Text   string // what the caller typed
 	// Attached follows Text as it is: piped input, say. No command or @ reference in it is acted on.
 	Attached string
@@ -103,6 +106,8 @@ type Input struct {
 	Admitted func() error
 	// Stored, if set, runs in the transaction that stores the message.
 	Stored func(*statedb.Tx)
+	// Pursue takes the next step toward the session's goal, and has no text.
+	Pursue bool
 	// Resume goes on with the session's last turn, which a restart cut off, and stores no message.
 	Resume bool
 }
@@ -238,7 +243,7 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 
 func (r *run) equip(input Input) {
 	r.env = &tool.Env{
-		Session: r.ID, Caller: input.Caller, Asker: input.Asker, Shell: r.shell,
+		Session: r.ID, Caller: input.Caller, Origin: input.Origin, Asker: input.Asker, Shell: r.shell,
 		Yolo: input.Yolo, Watched: input.Watched, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
 	}
 	if r.Checkpoints != nil && input.Caller.Role == turn.Admin { // git runs outside a member's sandbox
@@ -280,7 +285,7 @@ func (r *run) reader(files host.FS) prompt.Reader {
 
 // Opening describes the conversation's session, in case caller is the one to create it.
 func (c *Conversation) Opening(caller turn.Caller) session.Opening {
-	return session.Opening{ID: c.ID, Source: c.Source, UserID: caller.ID, Model: c.Model.Endpoint().Model}
+	return session.Opening{ID: c.ID, Source: c.Source, Parent: c.Parent, UserID: caller.ID, Model: c.Model.Endpoint().Model}
 }
 
 // Close ends the conversation's processes, and marks its session as ended if there is a reason.

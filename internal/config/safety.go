@@ -11,6 +11,7 @@ type Approvals struct {
 	Mode              string   `yaml:"mode" enum:"manual smart|auto off always"`
 	Timeout           Seconds  `yaml:"timeout" min:"1"`
 	GatewayTimeout    Seconds  `yaml:"gateway_timeout"`
+	CronMode          string   `yaml:"cron_mode" enum:"deny approve"`
 	HardlineBlocklist []string `yaml:"hardline_blocklist" expand:"no"`
 	Deny              []string `yaml:"deny" expand:"no"`
 }

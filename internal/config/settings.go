@@ -56,6 +56,10 @@ type Settings struct {
 	Logging             Logging                   `yaml:"logging"`
 	Timezone            string                    `yaml:"timezone" env:"HERMES_TIMEZONE"`
 
+	Cron       Cron       `yaml:"cron"`
+	Delegation Delegation `yaml:"delegation"`
+	Goals      Goals      `yaml:"goals"`
+
 	Gateway                Gateway      `yaml:"gateway"`
 	SessionReset           SessionReset `yaml:"session_reset"`
 	Streaming              Streaming    `yaml:"streaming"`
@@ -106,6 +110,7 @@ type Auxiliary struct {
 	TitleGeneration SideModel `yaml:"title_generation"`
 	Approval        SideModel `yaml:"approval"`
 	Compression     SideModel `yaml:"compression"`
+	GoalJudge       SideModel `yaml:"goal_judge"`
 }
 
 // SideTasks names the keys of Auxiliary.
@@ -168,15 +173,18 @@ type Logging struct {
 func Defaults() Settings {
 	return Settings{
 		Model:                  Model{Provider: "auto"},
-		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}},
-		Approvals:              Approvals{Mode: "manual", Timeout: 60},
+		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}, GoalJudge: SideModel{Timeout: 60}},
+		Approvals:              Approvals{Mode: "manual", CronMode: "deny", Timeout: 60},
 		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
 		CodeExecution:          CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
 		Checkpoints:            Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},
 		Compression:            Compression{Enabled: true, Threshold: 0.5, TargetRatio: 0.2, ProtectLastN: 20, ProtectFirstN: 3},
 		Memory:                 Memory{MemoryEnabled: true, UserProfileEnabled: true, MemoryCharLimit: 2200, UserCharLimit: 1375, NudgeInterval: 10},
 		Team:                   defaultTeam(),
-		Budgets:                Budgets{MemberDailyTokens: 2_000_000},
+		Budgets:                Budgets{MemberDailyTokens: 2_000_000, JobTokens: 2_000_000},
+		Cron:                   Cron{Timeout: 1800, ScriptTimeout: 120, MaxParallelJobs: 16, OutputRetention: 50, WrapResponse: true},
+		Delegation:             Delegation{MaxIterations: 50, MaxConcurrentChildren: 3, MaxSpawnDepth: 1},
+		Goals:                  Goals{MaxTurns: 20},
 		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
 		Streaming:              Streaming{EditInterval: 1.5},
 		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true},

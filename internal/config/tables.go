@@ -74,8 +74,8 @@ type section struct{ pattern, keys string }
 func otherKeys() []section {
 	return []section{
 		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
-			computer_use context cron curator dashboard delegation desktop
-			goals honcho hooks_auto_accept
+			computer_use context curator dashboard desktop
+			honcho hooks_auto_accept
 			human_delay kanban known_plugin_toolsets lsp max_live_sessions max_turns mcp
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
@@ -89,7 +89,7 @@ func otherKeys() []section {
 		{"personalities.*", "description"},
 		{"agent.personalities.*", "description"},
 		{"quick_commands.*", "description"},
-		{"auxiliary", `background_review curator flush_memories goal_judge kanban_decomposer mcp
+		{"auxiliary", `background_review curator flush_memories kanban_decomposer mcp
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
 			transient_retries triage_specifier tts_audio_tags vision web_extract`},
 		{"auxiliary.title_generation", "enabled language reasoning_effort"},
@@ -110,13 +110,15 @@ func otherKeys() []section {
 		{"container", "backend cpu disk extra_args image memory network"},
 		{"tools", "tool_search"},
 		{"tools.terminal", "cwd"},
-		{"platform_toolsets", chatPlatforms + "acp cli cron"},
-		{"approvals", "cron_mode destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
+		{"platform_toolsets", chatPlatforms + "acp cli cron kanban"},
+		{"approvals", "destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},
 		{"security.website_blocklist", "domains enabled shared_files"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
 		{"mcp_servers.*.tools", "exclude include prompts resources"},
 		{"gateway", "platforms streaming api_server"},
+		{"cron", "mirror_delivery"},
+		{"delegation", "default_toolsets orchestrator_enabled reasoning_effort"},
 		{"streaming", "buffer_threshold cursor transport"},
 		{"platforms", chatPlatforms},
 		{"platforms.*", "extra home_channel_name"},

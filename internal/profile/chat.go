@@ -31,7 +31,7 @@ func (p *Profile) Chat(ctx context.Context, opening Opening) (*Chat, []string, e
 		return nil, nil, p.agent.Masker.Error(err)
 	}
 	p.life.hold()
-	c := &Chat{profile: p, opening: opening, preload: opening.Skills, conversation: conversation, yolo: opening.Yolo}
+	c := &Chat{live: p.live, profile: p, opening: opening, preload: opening.Skills, conversation: conversation, yolo: opening.Yolo}
 	conversation.Follow = c.follow
 	return c, notices, nil
 }

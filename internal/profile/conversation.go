@@ -11,6 +11,7 @@ import (
 
 	"hermes/internal/agent"
 	"hermes/internal/agent/prompt"
+	"hermes/internal/config"
 	"hermes/internal/host/local"
 	"hermes/internal/store/session"
 	"hermes/internal/tool"
@@ -30,6 +31,18 @@ type Opening struct {
 	Shared   bool // several people talk in it
 	OneShot  bool // the process ends with the turn, so nothing runs after the reply
 	Yolo     bool
+	// Stepwise says that the surface itself sends the Pursue that follows a turn while there is a goal.
+	Stepwise bool
+
+	// For a job or a sub-agent. Its tools are Extra, and those of the above that each of Only names and Without does not.
+	Only     [][]string
+	Without  []string
+	Extra    []tool.Tool
+	Workdir  string // where an admin's shell starts, in place of terminal.cwd
+	Model    config.OtherModel
+	MaxTurns int
+	parent   string
+	depth    int
 }
 
 // NewSessionID returns an id for a session that starts now.
@@ -42,7 +55,7 @@ func (p *Profile) converse(ctx context.Context, opening Opening) (*agent.Convers
 	}
 	return &agent.Conversation{
 		Setup: setup, ID: cmp.Or(opening.Session, p.NewSessionID()), Source: cmp.Or(opening.Source, opening.Surface),
-		Job: opening.Job, NoRules: opening.NoRules, Shared: opening.Shared,
+		Job: opening.Job, NoRules: opening.NoRules, Shared: opening.Shared, Parent: opening.parent,
 	}, notices, nil
 }
 
@@ -51,13 +64,18 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 	if err != nil {
 		return setup, nil, err
 	}
-	place, err := p.Place(ctx, opening.Dir)
+	model, err := p.otherModel(opening.Model)
+	if err != nil {
+		return setup, nil, err
+	}
+	place, err := p.placeIn(ctx, opening.Dir, opening.Workdir)
 	if err != nil {
 		return setup, nil, err
 	}
 	setup = agent.Setup{
-		Agent: p.agent, Model: p.model, Tools: tools, MemberTools: p.memberTools(tools),
-		Start: place.forAgent(), HostNames: p.Config.Terminal.HostNames(), Checkpoints: p.checkpoints(place),
+		Agent: p.agent, Model: model, Tools: slices.Concat(tools, opening.Extra), MemberTools: append(p.narrow(tools, p.Config.Team.MemberToolsets), opening.Extra...),
+		MaxTurns: cmp.Or(opening.MaxTurns, p.overrides.MaxTurns, p.Config.Agent.MaxTurns),
+		Start:    place.forAgent(), HostNames: p.Config.Terminal.HostNames(), Checkpoints: p.checkpoints(place),
 		OpenWorkspace: func(ctx context.Context, member turn.Caller) (agent.Place, error) {
 			return p.workspace(ctx, member, opening.Dir)
 		},
@@ -70,7 +88,7 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 		setup.ReviewEvery = p.Config.Memory.NudgeInterval
 	}
 	var restored []string
-	if opening.Session != "" {
+	if opening.Session != "" && opening.Model == (config.OtherModel{}) {
 		if restored, err = p.restore(&setup, opening.Session); err != nil {
 			return setup, nil, errors.Join(err, place.Close())
 		}
@@ -106,7 +124,15 @@ func (p *Profile) selectTools(opening Opening) (tools tool.Set, notices []string
 		}
 		notices = append(notices, problem.Error())
 	}
-	return tools, notices, err
+	for _, names := range opening.Only {
+		tools = p.narrow(tools, names)
+	}
+	return slices.DeleteFunc(tools, func(t tool.Tool) bool { return slices.Contains(opening.Without, t.Toolset) }), notices, err
+}
+
+func (p *Profile) narrow(tools tool.Set, names []string) tool.Set {
+	kept, _, _ := tool.Select(tools, tool.Selection{Enabled: names, Custom: p.Config.CustomToolsets}) // only Disabled can fail
+	return kept
 }
 
 // soul reads SOUL.md, which is in the home whichever host the tools use.

@@ -42,6 +42,20 @@ func (p *Profile) Place(ctx context.Context, launchDir string) (Place, error) {
 	return p.backends[""].place(ctx, p.Config, launchDir)
 }
 
+// placeIn is Place with the shell in workdir, if that is given. It widens no limit.
+func (p *Profile) placeIn(ctx context.Context, launchDir, workdir string) (Place, error) {
+	place, err := p.Place(ctx, launchDir)
+	if err != nil || workdir == "" {
+		return place, err
+	}
+	if place.Dir = from(place.Dir, workdir); place.Sandbox != nil {
+		if enters, err := place.Sandbox.Enters(ctx, place.Dir); !enters {
+			return Place{}, errors.Join(cmp.Or(err, fmt.Errorf("%s is not a folder within the path limits", workdir)), place.Close())
+		}
+	}
+	return place, nil
+}
+
 func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string) (_ Place, err error) {
 	launchDir = filepath.ToSlash(launchDir)
 	var cache string

@@ -67,6 +67,7 @@ func (l *Live) load(read func(config.Home, config.Env) (*config.Config, error)) 
 	if err != nil {
 		return err
 	}
+	p.live = l
 	if _, _, err := p.selectTools(Opening{}); err != nil {
 		return errors.Join(err, p.Close())
 	}

@@ -11,14 +11,8 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/host"
 	"hermes/internal/host/sandbox"
-	"hermes/internal/tool"
 	"hermes/internal/turn"
 )
-
-func (p *Profile) memberTools(tools tool.Set) tool.Set {
-	allowed, _, _ := tool.Select(tools, tool.Selection{Enabled: p.Config.Team.MemberToolsets, Custom: p.Config.CustomToolsets}) // only Disabled can fail
-	return allowed
-}
 
 // workspace opens where a member's tools run: a folder of their own on the profile's host, with no network.
 func (p *Profile) workspace(ctx context.Context, member turn.Caller, launchDir string) (_ agent.Place, err error) {

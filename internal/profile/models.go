@@ -17,6 +17,7 @@ import (
 type modelChoice struct {
 	provider.Choice
 	Effort string
+	other  config.OtherModel
 }
 
 func (p *Profile) openModels() (err error) {
@@ -53,6 +54,28 @@ func (p *Profile) mainModel(choice modelChoice) (*route.Chain, error) {
 		fallbacks = append(slices.Clip(fallbacks), legacy)
 	}
 	p.mainModels[choice] = p.chain(endpoint, p.mainServer(endpoint), fallbacks)
+	return p.mainModels[choice], nil
+}
+
+// otherModel returns the chain for a job's or a sub-agent's own model, or the main one for none.
+func (p *Profile) otherModel(other config.OtherModel) (*route.Chain, error) {
+	switch {
+	case other == config.OtherModel{}:
+		return p.model, nil
+	case other == config.OtherModel{Provider: other.Provider, Model: other.Model}:
+		return p.mainModel(modelChoice{Choice: provider.Choice{Provider: other.Provider, Model: other.Model}})
+	}
+	p.modelsMu.Lock()
+	defer p.modelsMu.Unlock()
+	choice, main := modelChoice{other: other}, p.mainServer(p.model.Primary())
+	if p.mainModels[choice] == nil {
+		other.Model = cmp.Or(other.Model, main.Model)
+		endpoint, err := provider.ResolveOther(p.Config, main, other)
+		if err != nil {
+			return nil, err
+		}
+		p.mainModels[choice] = p.chain(endpoint, main, p.Config.FallbackProviders)
+	}
 	return p.mainModels[choice], nil
 }
 

@@ -46,7 +46,6 @@ func (l *Live) Join(ctx context.Context, key string, opening Opening) (_ *Chat, 
 		for _, notice := range notices {
 			p.Log.Warn(notice, "session", chat.Session())
 		}
-		chat.live = l
 		if entry, stale = l.pool.take(key, "", chat); stale != nil {
 			stale.park()
 		}

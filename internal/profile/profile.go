@@ -23,6 +23,7 @@ type Profile struct {
 	*Stores
 	Log *slog.Logger
 
+	live      *Live // nil unless a daemon serves it
 	overrides Overrides
 	model     *route.Chain
 	agent     *agent.Agent
@@ -71,14 +72,10 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 		Sessions:        p.Sessions,
 		Log:             log,
 		Location:        cfg.Location(),
-		MaxTurns:        cfg.Agent.MaxTurns,
 		Compression:     cfg.Compression,
 		Notes:           p.notes,
 		Soul:            p.soul,
 		MaxContextChars: cfg.ContextFileMaxChars,
-	}
-	if overrides.MaxTurns > 0 {
-		p.agent.MaxTurns = overrides.MaxTurns
 	}
 	if cfg.Security.RedactSecrets { // the logs are masked even so
 		p.agent.Masker = masker

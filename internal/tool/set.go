@@ -113,10 +113,15 @@ func (s Set) prepare(ctx context.Context, env *Env, call turn.ToolCall) (Call, e
 	return Call{}, s.unavailable(call.Name)
 }
 
-func (s Set) unavailable(name string) error {
+// Names lists the tools.
+func (s Set) Names() []string {
 	names := []string{}
 	for _, t := range s {
 		names = append(names, t.Name)
 	}
-	return Blocked{"toolset-off", fmt.Sprintf("the tool %q does not exist or is switched off here; the tools are %v", name, names)}
+	return names
+}
+
+func (s Set) unavailable(name string) error {
+	return Blocked{"toolset-off", fmt.Sprintf("the tool %q does not exist or is switched off here; the tools are %v", name, s.Names())}
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"hermes/internal/host/shell"
 	"hermes/internal/store/audit"
+	"hermes/internal/store/people"
 	"hermes/internal/turn"
 )
 
@@ -28,6 +30,7 @@ type Tool struct {
 type Env struct {
 	Session string
 	Caller  turn.Caller
+	Origin  turn.Origin
 	Asker   turn.Asker // nil when nobody can be asked
 	Shell   *shell.Shell
 	Yolo    bool            // the caller has switched approvals off
@@ -64,6 +67,11 @@ func (e *Env) Record(action, rule, by string, approved bool) {
 		entry.Verdict, entry.Outcome = audit.Approved, "ok"
 	}
 	e.gate.Audit.End(entry)
+}
+
+// Author is the caller, for work that a call leaves to be done later with no more than their rights and tools.
+func (e *Env) Author() people.Author {
+	return people.Author{ID: e.Caller.ID, Surface: e.Caller.Surface, Role: e.Caller.Role.String(), Origin: e.Origin, Tools: strings.Join(e.tools.Names(), " ")}
 }
 
 // Tools is the set that the call came from.

@@ -64,3 +64,8 @@ func (w *watcher) Write(data []byte) (int, error) {
 	}
 	return len(data), nil
 }
+
+// Progress tells every surface how a long call is getting on. It is for the same calls as Watch, one line at a time.
+func (e *Env) Progress(line string) {
+	e.emit(turn.Event{Kind: turn.EventToolOutput, Tool: e.running, Text: line + "\n"})
+}

@@ -28,6 +28,14 @@ type Caller struct {
 	Role    Role
 }
 
+// Origin is the chat that a caller wrote in, if they did in one.
+type Origin struct {
+	Chat   string   `json:"chat,omitempty"`
+	Thread string   `json:"thread,omitempty"`
+	Group  bool     `json:"group,omitempty"`
+	Roles  []string `json:"roles,omitempty"` // the caller's there, in the platform's own terms
+}
+
 // FileName is a name for the caller's own files, whatever their id holds.
 func (c Caller) FileName() string {
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(c.Surface+"\x00"+c.ID)))

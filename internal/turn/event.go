@@ -10,7 +10,7 @@ const (
 	EventReasoning  EventKind = "reasoning"   // Text: the next piece of the model's thinking
 	EventRetry      EventKind = "retry"       // Text: why; the pieces of the failed attempt are void
 	EventToolStart  EventKind = "tool_start"  // Tool
-	EventToolOutput EventKind = "tool_output" // Tool, and Text: its next lines; only for a watched turn
+	EventToolOutput EventKind = "tool_output" // Tool, and Text: its next lines of progress, or of output in a watched turn
 	EventToolEnd    EventKind = "tool_end"    // Tool, with its outcome
 	EventNotice     EventKind = "notice"      // Text: something the runtime itself tells the caller
 	EventEnd        EventKind = "turn_end"    // Session, Text (the reply), Usage, and Error if it failed

@@ -25,7 +25,9 @@ func Open(db *statedb.DB) (*Inbox, error) {
 			key TEXT PRIMARY KEY, session_id TEXT NOT NULL, platform TEXT NOT NULL, chat TEXT NOT NULL, thread TEXT,
 			name TEXT, partner TEXT, active REAL) WITHOUT ROWID;
 		CREATE INDEX go_chats_place ON go_chats (platform, chat, thread);
-		CREATE TABLE go_bookmarks (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID`))
+		CREATE TABLE go_bookmarks (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+		CREATE TABLE go_reports (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, platform TEXT, chat TEXT, thread TEXT, text TEXT);
+		CREATE INDEX go_reports_chat ON go_reports (platform, chat)`))
 }
 
 // Row is a message that waits for its answer.
@@ -56,6 +58,11 @@ func (in *Inbox) Add(row *Row, with func(*statedb.Tx)) (fresh bool, err error) {
 		return nil
 	})
 	return fresh && err == nil, err
+}
+
+// Requeue puts a row of the gateway's own at the back of its queue, in place of the last one from its origin.
+func Requeue(tx *statedb.Tx, row Row) {
+	tx.Exec(`REPLACE INTO go_inbox (origin, time, queue, sender, message) VALUES (?, ?, ?, ?, ?)`, row.Origin, row.Time, row.Queue, row.Sender, row.Message)
 }
 
 // Queues names those that have rows.

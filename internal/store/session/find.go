@@ -23,7 +23,7 @@ func (s *Store) Find(name string) (id string, err error) {
 			id = newestPart(tx, id)
 			return nil
 		}
-		ids := tx.Texts(`SELECT id FROM sessions WHERE id > ?1 AND id < ?1 || x'ff' ORDER BY id DESC LIMIT 4`, name)
+		ids := tx.Texts(`SELECT id FROM sessions s WHERE id > ?1 AND id < ?1 || x'ff' AND NOT `+isSubAgent+` ORDER BY id DESC LIMIT 4`, name)
 		if len(ids) == 0 {
 			ids = tx.Texts(`SELECT id FROM sessions WHERE title = ? COLLATE NOCASE LIMIT 4`, name)
 		}

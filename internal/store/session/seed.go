@@ -11,7 +11,7 @@ import (
 func (s *Store) Seed(opening Opening, messages []turn.Message) error {
 	now := time.Now()
 	return s.writeMessages(func(tx *statedb.Tx) {
-		tx.Exec(insertSession+` NOTHING`, opening.ID, opening.Source, opening.UserID, opening.Model, now)
+		tx.Exec(insertSession+` NOTHING`, opening.ID, opening.Source, opening.UserID, opening.Model, now, opening.Parent)
 		for _, message := range messages {
 			if message.Time.IsZero() {
 				message.Time = now

@@ -39,23 +39,24 @@ func NewID(now time.Time) string {
 type Opening struct {
 	ID     string
 	Source string
+	Parent string
 	UserID string
 	Model  string
 }
 
 // Create makes a session ahead of its first turn, if it does not exist.
 func (s *Store) Create(opening Opening) error {
-	return s.exec(insertSession+` NOTHING`, opening.ID, opening.Source, opening.UserID, opening.Model, time.Now())
+	return s.exec(insertSession+` NOTHING`, opening.ID, opening.Source, opening.UserID, opening.Model, time.Now(), opening.Parent)
 }
 
-const insertSession = `INSERT INTO sessions (id, source, user_id, model, started_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO`
+const insertSession = `INSERT INTO sessions (id, source, user_id, model, started_at, parent_session_id) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO`
 
 // BeginTurn stores the message that starts a turn, and gives it its ID. It creates the session, titled after that
 // message, or reopens it. The changes in with, less the nil ones, are committed together with it.
 func (s *Store) BeginTurn(opening Opening, message *turn.Message, with ...func(*statedb.Tx)) error {
 	return s.writeMessages(func(tx *statedb.Tx) {
 		tx.Exec(insertSession+` UPDATE SET ended_at = NULL, end_reason = NULL, model = excluded.model`,
-			opening.ID, opening.Source, opening.UserID, opening.Model, message.Time)
+			opening.ID, opening.Source, opening.UserID, opening.Model, message.Time, opening.Parent)
 		if tx.Text(`SELECT title FROM sessions WHERE id = ?`, opening.ID) == "" {
 			first := tx.Text(`SELECT content FROM messages WHERE session_id = ? AND role = 'user' ORDER BY timestamp LIMIT 1`, opening.ID)
 			text, _ := decodeContent(first)

@@ -80,7 +80,7 @@ func (a *app) listPairings(cfg *config.Config, book people.Book, _ []string) err
 			return err
 		}
 		for _, id := range slices.Sorted(maps.Keys(approved)) {
-			role, _, err := gateway.Standing(cfg, name, id)
+			role, _, err := people.Standing(cfg, name, id)
 			if err != nil {
 				return err
 			}
@@ -98,7 +98,7 @@ func (a *app) approvePairing(cfg *config.Config, book people.Book, name, code, r
 	if !known {
 		return usageErrorf("--role takes admin or member")
 	}
-	hasAdmin, listed, err := gateway.AdminsOf(cfg, name)
+	hasAdmin, listed, err := people.AdminsOf(cfg, name)
 	if err != nil {
 		return err
 	} else if role == turn.Admin && listed {
@@ -118,7 +118,7 @@ func (a *app) approvePairing(cfg *config.Config, book people.Book, name, code, r
 	if err != nil {
 		return err
 	}
-	inForce, _, err := gateway.Standing(cfg, name, request.User)
+	inForce, _, err := people.Standing(cfg, name, request.User)
 	fmt.Fprintf(a.stdout, "Paired %s (%s) on %s with the role %s.\n", clip(request.Name, 60), clip(request.User, 60), name, inForce)
 	if first {
 		fmt.Fprintf(a.stdout, "The profile had no admin in chat, so they are its first, and can run any command. To undo: hermes pairing approve %s %s --role member\n", name, clip(request.User, 60))
@@ -138,7 +138,7 @@ func (a *app) revokePairing(cfg *config.Config, book people.Book, args []string)
 		return err
 	}
 	fmt.Fprintf(a.stdout, "Revoked %s on %s.\n", plain(args[1]), args[0])
-	_, admitted, err := gateway.Standing(cfg, args[0], args[1])
+	_, admitted, err := people.Standing(cfg, args[0], args[1])
 	if admitted {
 		fmt.Fprintf(a.stderr, "warning: they can still talk, since %s_ALLOWED_USERS, GATEWAY_ALLOWED_USERS or an ALLOW_ALL_USERS admits them\n", strings.ToUpper(args[0]))
 	}

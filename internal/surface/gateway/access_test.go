@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hermes/internal/config"
+	"hermes/internal/store/people"
 	"hermes/internal/surface/gateway/platform"
 )
 
@@ -20,11 +21,11 @@ func doorOf(t *testing.T, settings, variables string) door {
 	if err := errors.Join(err, loadErr); err != nil {
 		t.Fatal(err)
 	}
-	d, err := newDoor(cfg, "discord")
+	d, err := people.DoorOf(cfg, "discord")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return d
+	return door{d}
 }
 
 func TestWhoIsAdmittedInWhichRole(t *testing.T) {

@@ -81,7 +81,7 @@ func (a *asker) audience() (posts []post) {
 
 // typeOf guesses for a chat that nobody has written in: on Telegram, an admin's own id names their direct one.
 func (t *tenant) typeOf(to outbox.Address) platform.ChatType {
-	if names(t.door(to.Platform).admins(false), to.Chat) {
+	if role, _ := t.door(to.Platform).Admit(to.Chat, turn.Origin{}); role == turn.Admin {
 		return platform.Direct
 	}
 	return platform.Group

@@ -10,7 +10,6 @@ import (
 	"hermes/internal/store/outbox"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/toolset/sendtool"
-	"hermes/internal/turn"
 )
 
 const (
@@ -166,32 +165,22 @@ func (t *tenant) letter(e envelope, text string) *outbox.Letter {
 
 func (t *tenant) tell(e envelope, text string) { t.post(t.letter(e, text)) }
 
-// alert tells the home channels, or else the admins themselves.
 func (t *tenant) alert(text string) {
-	homes, direct := t.adminChats()
-	if len(homes) == 0 {
-		homes = direct
-	}
-	for _, to := range homes {
+	chats, err := t.directory().Alerts()
+	t.note("finding the admins", err)
+	for _, to := range chats {
 		t.post(&outbox.Letter{Address: to, Text: text})
 	}
 }
 
-// adminChats returns the home channels, and the direct chats that admins have had with the bot.
+func (t *tenant) directory() sendtool.Directory {
+	return sendtool.Directory{Config: t.config(), Inbox: t.inbox}
+}
+
+// adminChats returns those of the directory that can be reached now.
 func (t *tenant) adminChats() (homes, direct []outbox.Address) {
-	cfg := t.config()
-	for _, name := range slices.DeleteFunc(cfg.Platforms.InUse(), func(name string) bool { return t.link(name) == nil }) {
-		if home := (sendtool.Directory{Config: cfg}).Home(name); home.Chat != "" {
-			homes = append(homes, home)
-		}
-		chats, err := t.inbox.Chats(name)
-		t.note("reading the chats", err)
-		d := t.door(name)
-		for _, chat := range chats {
-			if role, admitted := d.admit(platform.Sender{ID: chat.Partner}, chat.Chat, platform.Direct); admitted && role == turn.Admin {
-				direct = append(direct, chat.Address)
-			}
-		}
-	}
-	return homes, direct
+	homes, direct, err := t.directory().Admins()
+	t.note("finding the admins", err)
+	unreachable := func(to outbox.Address) bool { return t.link(to.Platform) == nil }
+	return slices.DeleteFunc(homes, unreachable), slices.DeleteFunc(direct, unreachable)
 }

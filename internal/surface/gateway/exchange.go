@@ -49,7 +49,7 @@ type exchange struct {
 func (x *exchange) run() bool {
 	first, d := x.batch[0], x.door(x.Platform)
 	role, admitted := d.admit(x.From, x.At.Chat, x.ChatType)
-	x.cfg, x.caller = d.cfg, turn.Caller{ID: x.From.ID, Surface: x.Platform, Role: role}
+	x.cfg, x.caller = d.Config, turn.Caller{ID: x.From.ID, Surface: x.Platform, Role: role}
 	p := x.live.Profile()
 	command, _ := findCommand(p, x.Text)
 	x.note("closing the old settings", p.Close())
@@ -130,8 +130,9 @@ func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 	x.mu.Lock()
 	x.queue.running.chat = x.chat
 	x.mu.Unlock()
-	if !input.Resume {
+	if !input.Resume && !command.Anytime {
 		x.deposit(&input)
+		x.recallReports(&input)
 	}
 	if x.turns.Err() != nil {
 		return false
@@ -171,7 +172,8 @@ func (t *tenant) input(cfg *config.Config, caller turn.Caller, batch []item) age
 	}
 	settings, _ := cfg.Platforms.Chat(e.Platform)
 	return agent.Input{
-		Caller: caller, Text: strings.Join(texts, "\n\n"), Attached: strings.Join(attached, "\n"), Resume: first.Begun,
+		Caller: caller, Origin: turn.Origin{Chat: e.At.Chat, Thread: e.At.Thread, Group: e.inGroup(), Roles: e.From.Roles},
+		Text: strings.Join(texts, "\n\n"), Attached: strings.Join(attached, "\n"), Resume: first.Begun,
 		Instructions: strings.TrimSpace(fmt.Sprintf(instructions, e.Platform) + cmp.Or(settings.ChannelPrompts[e.At.Thread], settings.ChannelPrompts[e.At.Chat])),
 		Asker:        &asker{tenant: t, origin: &e, role: caller.Role},
 		Stored:       func(tx *statedb.Tx) { inbox.Begin(tx, first.Queue, first.ID, last.ID) },

@@ -58,8 +58,8 @@ func (l *link) Receive(m platform.Message) error {
 	t := l.tenant
 	d := t.door(l.name)
 	role, admitted := d.admit(m.From, m.At.Chat, m.ChatType)
-	e := envelope{Message: m, Platform: l.name, Mode: d.cfg.Display.BusyInputMode}
-	e.Key, e.Shared = sessionKey(d.cfg, l.name, m)
+	e := envelope{Message: m, Platform: l.name, Mode: d.Config.Display.BusyInputMode}
+	e.Key, e.Shared = sessionKey(d.Config, l.name, m)
 	row := inbox.Row{Origin: l.bot + " " + m.At.Chat + " " + m.ID, Time: time.Now(), Sender: m.From.ID}
 	switch {
 	case !d.listens(m) || strings.TrimSpace(m.Text) == "" && len(m.Attachments) == 0:
@@ -111,7 +111,7 @@ func (l *link) store(d door, e envelope, role turn.Role, row inbox.Row) error {
 	}
 	l.count(&l.received)
 	if row.Queue == e.Key {
-		t.bargeIn(d.cfg, e, row, role, command.Name)
+		t.bargeIn(d.Config, e, row, role, command.Name)
 	}
 	t.wake(row.Queue)
 	return nil
@@ -119,7 +119,7 @@ func (l *link) store(d door, e envelope, role turn.Role, row inbox.Row) error {
 
 // turnAway offers a stranger a pairing code, in a direct chat.
 func (t *tenant) turnAway(d door, e envelope) {
-	if e.inGroup() || e.From.Bot || e.From.ID == "" || cmp.Or(d.UnauthorizedDMBehavior, d.cfg.UnauthorizedDMBehavior) != "pair" {
+	if e.inGroup() || e.From.Bot || e.From.ID == "" || cmp.Or(d.UnauthorizedDMBehavior, d.Config.UnauthorizedDMBehavior) != "pair" {
 		t.log.Debug("a stranger was ignored", "platform", e.Platform, "user", e.From.ID, "chat", e.At.Chat)
 		return
 	}
@@ -127,10 +127,10 @@ func (t *tenant) turnAway(d door, e envelope) {
 	switch {
 	case errors.Is(err, people.ErrTooSoon):
 	case errors.Is(err, people.ErrFull):
-		t.tell(e, say(d.cfg, "I do not know you, and cannot take more requests now. Try again later.", "我还不认识你，而且现在无法接受更多请求，请稍后再试。"))
+		t.tell(e, say(d.Config, "I do not know you, and cannot take more requests now. Try again later.", "我还不认识你，而且现在无法接受更多请求，请稍后再试。"))
 	case !t.note("pairing", err):
 		t.log.Info("a stranger asks to be paired", "platform", e.Platform, "user", e.From.ID)
-		t.tell(e, say(d.cfg, "I do not know you yet. Ask whoever runs me to run this within an hour:", "我还不认识你。请让管理员在一小时内运行：")+
+		t.tell(e, say(d.Config, "I do not know you yet. Ask whoever runs me to run this within an hour:", "我还不认识你。请让管理员在一小时内运行：")+
 			"\n"+fenced("hermes -p "+t.home.Profile+" pairing approve "+e.Platform+" "+code))
 	}
 }

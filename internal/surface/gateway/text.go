@@ -50,3 +50,8 @@ func oneLine(text string, width int) string {
 	}
 	return text
 }
+
+// Welcome is what someone is told when they have been paired.
+func Welcome(cfg *config.Config) string {
+	return say(cfg, "You are paired. Tell me what you need.", "配对成功，请告诉我你需要什么。")
+}

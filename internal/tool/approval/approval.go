@@ -228,7 +228,7 @@ func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers 
 	case waiting.Err() != nil:
 		return r.denied("timeout", fmt.Errorf("%w after %s (approvals.timeout)", tool.ErrUnanswered, a.Timeout(env.Caller)))
 	case err != nil:
-		return r.denied("", err)
+		return r.denied(answer.By, err)
 	case answer.Decision == turn.Deny:
 		return r.denied(answer.By, errors.New("the user denied it"))
 	case remembers && answer.Decision == turn.ForSession && !r.hasKind():

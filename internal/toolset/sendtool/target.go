@@ -1,6 +1,7 @@
 package sendtool
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/outbox"
+	"hermes/internal/store/people"
+	"hermes/internal/turn"
 )
 
 // Directory knows where a profile can send.
@@ -27,6 +30,62 @@ type Entry struct {
 func (d Directory) Home(platform string) outbox.Address {
 	settings, _ := d.Config.Platforms.Chat(platform)
 	return outbox.Address{Platform: platform, Chat: settings.HomeChannel, Thread: settings.HomeChannelThreadID}
+}
+
+// Admins returns the home channels, and the direct chats that admins have had with the bot.
+func (d Directory) Admins() (homes, direct []outbox.Address, err error) {
+	for _, platform := range d.Config.Platforms.InUse() {
+		if home := d.Home(platform); home.Chat != "" {
+			homes = append(homes, home)
+		}
+		chats, chatsErr := d.Inbox.Chats(platform)
+		door, doorErr := people.DoorOf(d.Config, platform)
+		err = errors.Join(err, chatsErr, doorErr)
+		for _, chat := range chats {
+			if role, admitted := door.Admit(chat.Partner, turn.Origin{}); admitted && role == turn.Admin {
+				direct = append(direct, chat.Address)
+			}
+		}
+	}
+	return homes, direct, err
+}
+
+// Alerts returns where an alert goes: to the home channels, or else to the admins themselves.
+func (d Directory) Alerts() ([]outbox.Address, error) {
+	homes, direct, err := d.Admins()
+	if len(homes) == 0 {
+		return direct, err
+	}
+	return homes, err
+}
+
+// ResolveAll reads a list of targets with commas between, where "origin" is the chat that asked,
+// "all" every home channel, and "local" none.
+func (d Directory) ResolveAll(targets string, origin outbox.Address) (all []outbox.Address, err error) {
+	add := func(to outbox.Address) {
+		if to.Chat != "" && !slices.Contains(all, to) {
+			all = append(all, to)
+		}
+	}
+	for target := range strings.SplitSeq(targets, ",") {
+		switch word := strings.ToLower(strings.TrimSpace(target)); {
+		case word == "" || word == "local" || word == "log":
+		case word == "origin" && origin.Chat != "":
+			add(origin)
+		case word == "all" || word == "origin":
+			for _, platform := range d.Config.Platforms.InUse() {
+				add(d.Home(platform))
+			}
+			if len(all) == 0 {
+				err = errors.Join(err, fmt.Errorf("the target %s needs a home channel; say /sethome in a chat", word))
+			}
+		default:
+			to, unresolved := d.Resolve(target)
+			add(to)
+			err = errors.Join(err, unresolved)
+		}
+	}
+	return all, err
 }
 
 // List returns the home channels, and the chats that the agent has been spoken to in.
