@@ -22,7 +22,7 @@ if [ -n "$missing" ]; then
 fi
 
 node=$HOME/.cache/hermes-dev/node
-for package in openai@6.30.1 telegram-test-api@4.2.1; do
+for package in openai@6.30.1 telegram-test-api@4.2.1 @agentclientprotocol/sdk@2.14.0; do
 	[ -d "$node/node_modules/${package%@*}" ] || npm install --silent --ignore-scripts --prefix "$node" "$package" || failed="$failed $package"
 done
 

@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 
 	"hermes/internal/host/sandbox"
 	"hermes/internal/surface/cli"
@@ -11,7 +12,11 @@ import (
 
 func main() {
 	sandbox.Main(os.Args[1:], os.Environ())
+	args := os.Args[1:]
+	if filepath.Base(os.Args[0]) == "hermes-acp" {
+		args = append([]string{"acp"}, args...)
+	}
 	os.Exit(cli.Main(context.Background(), cli.Process{
-		Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}))
 }

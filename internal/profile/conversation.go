@@ -31,6 +31,7 @@ type Opening struct {
 	Shared   bool // several people talk in it
 	OneShot  bool // the process ends with the turn, so nothing runs after the reply
 	Yolo     bool
+	InDir    bool // the shell starts in Dir, whatever terminal.cwd says, if the host and its limits allow
 	// Stepwise says that the surface itself sends the Pursue that follows a turn while there is a goal.
 	Stepwise bool
 
@@ -71,6 +72,9 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 	place, err := p.placeIn(ctx, opening.Dir, opening.Workdir)
 	if err != nil {
 		return setup, nil, err
+	}
+	if opening.InDir {
+		place = p.enter(ctx, place, opening.Dir)
 	}
 	setup = agent.Setup{
 		Agent: p.agent, Model: model, Tools: slices.Concat(tools, opening.Extra), MemberTools: append(p.narrow(tools, p.Config.Team.MemberToolsets), opening.Extra...),

@@ -76,6 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.toolsCommand(),
 		a.statusCommand(),
 		a.gatewayCommand(),
+		a.acpCommand(),
 		a.pairingCommand(),
 		a.sendCommand(),
 		a.sessionsCommand(),
