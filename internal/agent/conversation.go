@@ -139,7 +139,7 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 	emit = maskEvents(c.Masker, emit)
 	r := &run{Conversation: c, input: input, emit: emit}
 	var reply string
-	err := c.contain(func() (err error) {
+	err := c.Contain(func() (err error) {
 		reply, err = r.take(c.charge(ctx, input.Caller), input)
 		return err
 	})
@@ -171,8 +171,8 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 	return err
 }
 
-// contain turns a panic into an error, so that it harms no other turn of the process.
-func (a *Agent) contain(step func() error) (err error) {
+// Contain turns a panic into an error, so that it harms no other turn of the process.
+func (a *Agent) Contain(step func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the turn crashed, which is a bug in hermes; errors.log has the details: %v", cause)

@@ -32,7 +32,7 @@ func (r *run) review() {
 	}
 	ctx, review := r.reviewing, r.reviewer(r.env.Caller)
 	r.reviews.Go(func() {
-		if err := cmp.Or(r.contain(func() error { return review(ctx) }), r.Sessions.Flush()); err != nil && ctx.Err() == nil {
+		if err := cmp.Or(r.Contain(func() error { return review(ctx) }), r.Sessions.Flush()); err != nil && ctx.Err() == nil {
 			r.Log.Warn("memory review failed", "session", r.ID, "error", err)
 		}
 	})

@@ -28,7 +28,7 @@ func (r *run) title(ctx context.Context, text string) (wait func()) {
 		}
 		return err
 	}
-	go func() { done <- agent.contain(ask) }()
+	go func() { done <- agent.Contain(ask) }()
 	return func() {
 		if err := <-done; err != nil && ctx.Err() == nil {
 			r.notice("auxiliary.title_generation failed, so the title comes from the first message: " + err.Error())

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Gateway is the daemon itself, and who may talk on any platform.
 type Gateway struct {
 	MultiplexProfiles bool     `yaml:"multiplex_profiles"`
@@ -50,4 +55,12 @@ type Display struct {
 type PlatformDisplay struct {
 	ToolProgress string `yaml:"tool_progress" enum:"all|on new verbose off"`
 	Streaming    string `yaml:"streaming" enum:"on off"`
+}
+
+// Say words one of the program's own chat messages in display.language. Only Chinese has its own.
+func (c *Config) Say(english, chinese string, args ...any) string {
+	if language := strings.ToLower(c.Display.Language); strings.HasPrefix(language, "zh") || language == "chinese" || language == "中文" {
+		english = chinese
+	}
+	return fmt.Sprintf(english, args...)
 }

@@ -53,7 +53,7 @@ func (c *Chat) Close(reason string) error {
 func (c *Chat) park() {
 	c.profile.life.hold()
 	defer c.profile.Close()
-	c.profile.note("closing a conversation", c.Close(""))
+	c.profile.Note("closing a conversation", c.Close(""))
 }
 
 func (c *Chat) hasProcesses() bool {
@@ -82,13 +82,13 @@ func (c *Chat) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.note("ending the processes of the old settings", c.current().Become(setup, p.hosts == c.profile.hosts))
+	p.Note("ending the processes of the old settings", c.current().Become(setup, p.hosts == c.profile.hosts))
 	p.life.hold()
 	c.mu.Lock()
 	old := c.profile
 	c.profile = p
 	c.mu.Unlock()
-	p.note("closing the old settings", old.Close())
+	p.Note("closing the old settings", old.Close())
 	return nil
 }
 

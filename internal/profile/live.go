@@ -75,7 +75,7 @@ func (l *Live) load(read func(config.Home, config.Env) (*config.Config, error)) 
 		p.Log.Warn("the settings work, but no copy of them could be kept", "error", err)
 	}
 	if old := l.current; old != nil {
-		go func() { p.note("closing the old settings", old.Close()) }() // a host may be slow to go
+		go func() { p.Note("closing the old settings", old.Close()) }() // a host may be slow to go
 	}
 	l.current = p
 	return nil

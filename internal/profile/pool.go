@@ -106,7 +106,7 @@ func (l *Live) Sweep() {
 		cutoff = idle[maxIdleChats*3/4].left // some room, so that not every turn sweeps
 	}
 	l.pool.mu.Unlock()
-	p.note("closing idle conversations", l.closeChats(func(entry *pooled) bool {
+	p.Note("closing idle conversations", l.closeChats(func(entry *pooled) bool {
 		return entry.chat.profile.hosts != p.hosts || entry.left.Before(cutoff) && !entry.chat.hasProcesses()
 	}))
 }

@@ -97,8 +97,11 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 // Mask hides the profile's secrets in text, as they are hidden from the model.
 func (p *Profile) Mask(text string) string { return p.agent.Masker.Mask(text) }
 
-// note logs the failure of something that nobody waits for.
-func (p *Profile) note(what string, err error) {
+// Contain turns a panic of step into an error, so that it harms no other work of the process.
+func (p *Profile) Contain(step func() error) error { return p.agent.Contain(step) }
+
+// Note logs the failure of something that nobody waits for.
+func (p *Profile) Note(what string, err error) {
 	if err != nil {
 		p.Log.Warn(what+" failed", "error", err)
 	}

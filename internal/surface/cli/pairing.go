@@ -14,7 +14,6 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/people"
-	"hermes/internal/surface/gateway"
 	"hermes/internal/toolset/sendtool"
 	"hermes/internal/turn"
 )
@@ -129,7 +128,7 @@ func (a *app) approvePairing(cfg *config.Config, book people.Book, name, code, r
 		return err
 	}
 	return withMail(cfg, func(_ sendtool.Directory, box *outbox.Outbox) error {
-		return box.Post(&outbox.Letter{Address: outbox.Address{Platform: name, Chat: request.Chat}, Text: gateway.Welcome(cfg)})
+		return box.Post(&outbox.Letter{Address: outbox.Address{Platform: name, Chat: request.Chat}, Text: cfg.Say("You are paired. Tell me what you need.", "配对成功，请告诉我你需要什么。")})
 	})
 }
 

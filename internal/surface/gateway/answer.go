@@ -80,10 +80,10 @@ func (t *tenant) asAnswer(e envelope, role turn.Role, meant bool) func() {
 	case len(waiting) == 0:
 		return nil
 	case role != turn.Admin:
-		return func() { t.tell(e, say(cfg, "Only an admin's answer counts.", "只有管理员的答复有效。")) }
+		return func() { t.tell(e, cfg.Say("Only an admin's answer counts.", "只有管理员的答复有效。")) }
 	case len(waiting) > 1:
 		return func() {
-			t.tell(e, say(cfg, "Several actions wait here. Use the buttons, or name one: `/approve ID`.", "这里有多个操作在等待。请使用按钮，或指明其一：`/approve ID`。"))
+			t.tell(e, cfg.Say("Several actions wait here. Use the buttons, or name one: `/approve ID`.", "这里有多个操作在等待。请使用按钮，或指明其一：`/approve ID`。"))
 		}
 	}
 	return func() { t.answer(waiting[0], got) }
@@ -92,7 +92,7 @@ func (t *tenant) asAnswer(e envelope, role turn.Role, meant bool) func() {
 // Click implements platform.Sink.
 func (l *link) Click(click platform.Click) string {
 	t, d := l.tenant, l.tenant.door(l.name)
-	expired := say(d.Config, "That has been answered, or has expired.", "该请求已被处理或已过期。")
+	expired := d.Config.Say("That has been answered, or has expired.", "该请求已被处理或已过期。")
 	id, choice, _ := strings.Cut(click.Data, ":")
 	found := t.openQuestions(func(q *question) bool { return q.id == id })
 	if len(found) == 0 {
@@ -106,11 +106,11 @@ func (l *link) Click(click platform.Click) string {
 	}
 	switch role, admitted := d.admit(click.From, click.At.Chat, q.posts[at].chatType); {
 	case q.approval != nil && (!admitted || role != turn.Admin):
-		return say(d.Config, "Only an admin's answer counts.", "只有管理员的答复有效。")
+		return d.Config.Say("Only an admin's answer counts.", "只有管理员的答复有效。")
 	case q.approval == nil && (!admitted || click.From.ID != q.origin.From.ID):
-		return say(d.Config, "That question is for somebody else.", "这个问题是问别人的。")
+		return d.Config.Say("That question is for somebody else.", "这个问题是问别人的。")
 	case !t.answer(q, answer{decision, choice, click.From, l.name}):
 		return expired
 	}
-	return say(d.Config, "Done.", "已收到。")
+	return d.Config.Say("Done.", "已收到。")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"hermes/internal/config"
+	"hermes/internal/guard/quote"
 	"hermes/internal/store/outbox"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/turn"
@@ -99,40 +100,40 @@ func (a *asker) Approve(ctx context.Context, request turn.Approval) (turn.Answer
 	}
 	q := newQuestion(a.origin)
 	q.approval = &request
-	buttons := []platform.Button{{Label: say(cfg, "Allow once", "允许一次"), Data: q.id + ":once"}}
+	buttons := []platform.Button{{Label: cfg.Say("Allow once", "允许一次"), Data: q.id + ":once"}}
 	if !request.OnceOnly {
-		buttons = append(buttons, platform.Button{Label: say(cfg, "This session", "本次会话"), Data: q.id + ":session"},
-			platform.Button{Label: say(cfg, "Always", "始终允许"), Data: q.id + ":always"})
+		buttons = append(buttons, platform.Button{Label: cfg.Say("This session", "本次会话"), Data: q.id + ":session"},
+			platform.Button{Label: cfg.Say("Always", "始终允许"), Data: q.id + ":always"})
 	}
-	buttons = append(buttons, platform.Button{Label: say(cfg, "Deny", "拒绝"), Data: q.id + ":deny"})
+	buttons = append(buttons, platform.Button{Label: cfg.Say("Deny", "拒绝"), Data: q.id + ":deny"})
 	if a.origin != nil && audience[0] != a.here() {
-		a.tell(*a.origin, say(cfg, "⏳ That needs an admin's approval, which I have asked for.", "⏳ 这需要管理员批准，我已发出请求。"))
+		a.tell(*a.origin, cfg.Say("⏳ That needs an admin's approval, which I have asked for.", "⏳ 这需要管理员批准，我已发出请求。"))
 	}
 	got, err := a.put(ctx, q, audience, a.approvalText(ctx, cfg, q), buttons)
 	return turn.Answer{Decision: got.decision, By: got.by.ID + "@" + got.platform}, err
 }
 
 func (a *asker) approvalText(ctx context.Context, cfg *config.Config, q *question) string {
-	request, place := q.approval, literal(q.approval.Host)
+	request, place := q.approval, quote.Literal(q.approval.Host)
 	if request.Dir != "" {
-		place += ", " + literal(oneLine(request.Dir, 300))
+		place += ", " + quote.Literal(quote.OneLine(request.Dir, 300))
 	}
-	lines := []string{say(cfg, "⚠ **Approval needed** on %s", "⚠ **需要批准**（%s）", place), fenced(request.Action),
-		say(cfg, "Reason: %s", "原因：%s", literal(oneLine(request.Reason, 500)))}
+	lines := []string{cfg.Say("⚠ **Approval needed** on %s", "⚠ **需要批准**（%s）", place), quote.Fence(request.Action),
+		cfg.Say("Reason: %s", "原因：%s", quote.Literal(quote.OneLine(request.Reason, 500)))}
 	if a.origin == nil {
-		lines = append(lines, say(cfg, "For a member who uses the API.", "请求来自一位使用 API 的成员。"))
+		lines = append(lines, cfg.Say("For a member who uses the API.", "请求来自一位使用 API 的成员。"))
 	} else if a.role != turn.Admin {
-		lines = append(lines, say(cfg, "For the member %s (%s). Only an admin's answer counts.", "请求来自成员 %s（%s），只有管理员的答复有效。",
-			literal(oneLine(a.origin.From.Name, 60)), literal(a.origin.From.ID)))
+		lines = append(lines, cfg.Say("For the member %s (%s). Only an admin's answer counts.", "请求来自成员 %s（%s），只有管理员的答复有效。",
+			quote.Literal(quote.OneLine(a.origin.From.Name, 60)), quote.Literal(a.origin.From.ID)))
 	}
-	how := say(cfg, "Answer yes or no, or send `/approve %[1]s` or `/deny %[1]s`.", "请回复“是”或“否”，或发送 `/approve %[1]s`、`/deny %[1]s`。", q.id)
+	how := cfg.Say("Answer yes or no, or send `/approve %[1]s` or `/deny %[1]s`.", "请回复“是”或“否”，或发送 `/approve %[1]s`、`/deny %[1]s`。", q.id)
 	if !request.OnceOnly && request.Exact {
-		how += say(cfg, " Add `session` or `always` to remember this very action.", "加上 `session` 或 `always` 可记住这一操作。")
+		how += cfg.Say(" Add `session` or `always` to remember this very action.", "加上 `session` 或 `always` 可记住这一操作。")
 	} else if !request.OnceOnly {
-		how += say(cfg, " Add `session` for its kind in this session, or `always` for this very action.", "加上 `session` 可在本会话中允许同类操作，`always` 则始终允许这一操作。")
+		how += cfg.Say(" Add `session` for its kind in this session, or `always` for this very action.", "加上 `session` 可在本会话中允许同类操作，`always` 则始终允许这一操作。")
 	}
 	if deadline, ok := ctx.Deadline(); ok {
-		how += say(cfg, " It is denied in %s.", "%s 后自动拒绝。", time.Until(deadline).Round(time.Second))
+		how += cfg.Say(" It is denied in %s.", "%s 后自动拒绝。", time.Until(deadline).Round(time.Second))
 	}
 	return strings.Join(append(lines, how), "\n")
 }
@@ -148,7 +149,7 @@ func (a *asker) Clarify(ctx context.Context, text string, choices []string) (str
 	for i, choice := range choices {
 		text += fmt.Sprintf("\n%d. %s", i+1, choice)
 		if i < 5 { // a row holds no more
-			buttons = append(buttons, platform.Button{Label: fmt.Sprint(i+1, ". ", oneLine(choice, 20)), Data: fmt.Sprint(q.id, ":", i+1)})
+			buttons = append(buttons, platform.Button{Label: fmt.Sprint(i+1, ". ", quote.OneLine(choice, 20)), Data: fmt.Sprint(q.id, ":", i+1)})
 		}
 	}
 	got, err := a.put(ctx, q, []post{a.here()}, text, buttons)
@@ -236,7 +237,7 @@ func (t *tenant) closeQuestion(q *question, posts []post, got answer) {
 		}
 		message := platform.Outgoing{Piece: p.piece}
 		if q.approval != nil {
-			summary := verdict(t.config(), got) + "\n" + fenced(fmt.Sprintf("%.1000s", q.approval.Action))
+			summary := verdict(t.config(), got) + "\n" + quote.Fence(fmt.Sprintf("%.1000s", q.approval.Action))
 			message.Piece = l.adapter.Format(summary)[0]
 		}
 		// A button that stays is harmless: a click is told that it came too late.
@@ -247,12 +248,12 @@ func (t *tenant) closeQuestion(q *question, posts []post, got answer) {
 }
 
 func verdict(cfg *config.Config, got answer) string {
-	who := literal(oneLine(strings.TrimSpace(got.by.Name+" ("+got.by.ID+")"), 100))
+	who := quote.Literal(quote.OneLine(strings.TrimSpace(got.by.Name+" ("+got.by.ID+")"), 100))
 	switch {
 	case got.by.ID == "":
-		return say(cfg, "⌛ Not answered in time, so not run.", "⌛ 未及时答复，没有执行。")
+		return cfg.Say("⌛ Not answered in time, so not run.", "⌛ 未及时答复，没有执行。")
 	case got.decision == turn.Deny:
-		return say(cfg, "✗ Denied by %s.", "✗ 已被 %s 拒绝。", who)
+		return cfg.Say("✗ Denied by %s.", "✗ 已被 %s 拒绝。", who)
 	}
-	return say(cfg, "✓ Allowed by %s.", "✓ 已由 %s 批准。", who)
+	return cfg.Say("✓ Allowed by %s.", "✓ 已由 %s 批准。", who)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hermes/internal/config"
+	"hermes/internal/guard/quote"
 	"hermes/internal/profile"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/turn"
@@ -67,17 +68,17 @@ func (x *exchange) help() string {
 }
 
 func (x *exchange) onlyAdmins(command string) string {
-	return x.say("Only an admin may use /%s.", "只有管理员可以使用 /%s。", command)
+	return x.cfg.Say("Only an admin may use /%s.", "只有管理员可以使用 /%s。", command)
 }
 
 // runCommand runs a command of the gateway's own, and reports whether it was one.
 func (x *exchange) runCommand(name string) (reply string, ours bool) {
 	switch {
 	case name == "start":
-		return x.say("Hello. Tell me what you need; /help lists the commands.", "你好，请告诉我你需要什么；/help 会列出所有命令。"), true
+		return x.cfg.Say("Hello. Tell me what you need; /help lists the commands.", "你好，请告诉我你需要什么；/help 会列出所有命令。"), true
 	case name == "whoami":
-		return x.say("You are %s on %s, with the role %s. This is chat %s, profile %s.", "你是 %s（%s），角色为 %s。当前聊天 %s，配置 %s。",
-			literal(x.From.ID), x.Platform, x.caller.Role, literal(x.At.Chat), literal(x.home.Profile)), true
+		return x.cfg.Say("You are %s on %s, with the role %s. This is chat %s, profile %s.", "你是 %s（%s），角色为 %s。当前聊天 %s，配置 %s。",
+			quote.Literal(x.From.ID), x.Platform, x.caller.Role, quote.Literal(x.At.Chat), quote.Literal(x.home.Profile)), true
 	case name == "stop":
 		return x.stop()
 	case !slices.ContainsFunc(ownCommands(), func(c profile.Command) bool { return c.Name == name }):
@@ -88,9 +89,9 @@ func (x *exchange) runCommand(name string) (reply string, ours bool) {
 		return x.setHome(), true
 	case name == "restart":
 		x.daemon.stop(ErrRestart)
-		return x.say("Restarting once the running turns have ended.", "正在进行的任务结束后将重启。"), true
+		return x.cfg.Say("Restarting once the running turns have ended.", "正在进行的任务结束后将重启。"), true
 	}
-	return x.say("Nothing waits for that answer here: it has been answered, or has expired.", "这里没有等待批准的请求：它已被处理或已过期。"), true
+	return x.cfg.Say("Nothing waits for that answer here: it has been answered, or has expired.", "这里没有等待批准的请求：它已被处理或已过期。"), true
 }
 
 // stop ends the running turn and drops what waits behind it. With no turn, the command is the profile's.
@@ -111,14 +112,14 @@ func (x *exchange) stop() (reply string, ours bool) {
 	case r.cancel == nil && dropped == 0 && x.batch[0].Queue == x.Key:
 		return "", false
 	case r.cancel != nil && sender != "" && r.caller.ID != sender:
-		return x.say("That turn is somebody else's, and only they or an admin may stop it.", "这一轮属于别人，只有本人或管理员可以停止。"), true
+		return x.cfg.Say("That turn is somebody else's, and only they or an admin may stop it.", "这一轮属于别人，只有本人或管理员可以停止。"), true
 	case r.cancel != nil:
 		r.cancel(errStopped)
 	}
 	if dropped > 0 {
-		return x.say("Stopped, and dropped %d queued messages.", "已停止，并丢弃了 %d 条排队的消息。", dropped), true
+		return x.cfg.Say("Stopped, and dropped %d queued messages.", "已停止，并丢弃了 %d 条排队的消息。", dropped), true
 	}
-	return x.say("Stopped.", "已停止。"), true
+	return x.cfg.Say("Stopped.", "已停止。"), true
 }
 
 func (x *exchange) setHome() string {
@@ -135,7 +136,7 @@ func (x *exchange) setHome() string {
 		err = errors.Join(variableErr, keyErr)
 	}
 	if err != nil {
-		return "⚠ " + literal(x.describe(err))
+		return "⚠ " + quote.Literal(x.describe(err))
 	}
-	return x.say("This chat is now the home channel: alerts and reports come here.", "此聊天已设为主频道：提醒和报告会发到这里。")
+	return x.cfg.Say("This chat is now the home channel: alerts and reports come here.", "此聊天已设为主频道：提醒和报告会发到这里。")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"hermes/internal/guard/quote"
 	"hermes/internal/store/outbox"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/toolset/sendtool"
@@ -144,7 +145,7 @@ func (t *tenant) sendNext(chat outbox.Address) bool {
 		return false
 	}
 	if name := letter.File.Name; name != "" {
-		t.post(&outbox.Letter{Address: letter.Address, Text: "⚠ " + literal(say(cfg, "%s was not sent: %v", "未能发送 %s：%v", name, t.describe(err)))})
+		t.post(&outbox.Letter{Address: letter.Address, Text: "⚠ " + quote.Literal(cfg.Say("%s was not sent: %v", "未能发送 %s：%v", name, t.describe(err)))})
 	}
 	return true
 }

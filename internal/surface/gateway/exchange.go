@@ -11,6 +11,7 @@ import (
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
+	"hermes/internal/guard/quote"
 	"hermes/internal/profile"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/outbox"
@@ -58,11 +59,11 @@ func (x *exchange) run() bool {
 		return x.reply("")
 	case first.Tries >= maxTries:
 		x.log.Error("gave up on a message that the gateway never outlived", "key", x.Key, "tries", first.Tries)
-		return x.reply(x.say("⚠ I gave up on this message: the gateway went down %d times while working on it.", "⚠ 已放弃这条消息：处理它时网关已中断 %d 次。", first.Tries))
+		return x.reply(x.cfg.Say("⚠ I gave up on this message: the gateway went down %d times while working on it.", "⚠ 已放弃这条消息：处理它时网关已中断 %d 次。", first.Tries))
 	case first.Begun:
 		command = profile.Command{}
 	case command.Name != "" && first.Tries > 0:
-		return x.reply(x.say("⚠ The gateway went down during /%s, which is not run again. Check, and send it again if need be.",
+		return x.reply(x.cfg.Say("⚠ The gateway went down during /%s, which is not run again. Check, and send it again if need be.",
 			"⚠ 执行 /%s 时网关中断，不会自动重试。请检查后按需重新发送。", command.Name))
 	case command.Name != "" && !d.allowsCommand(command.Name, role, x.inGroup()):
 		return x.reply(x.onlyAdmins(command.Name))
@@ -111,10 +112,6 @@ func (d *Daemon) runAlone(ctx context.Context) (done func()) {
 
 func (x *exchange) last() int64 { return x.batch[len(x.batch)-1].ID }
 
-func (x *exchange) say(english, chinese string, args ...any) string {
-	return say(x.cfg, english, chinese, args...)
-}
-
 func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 	input := x.input(x.cfg, x.caller, x.batch)
 	view := x.newView(ctx, command.Name == "")
@@ -124,7 +121,7 @@ func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 		return x.cutOff(ctx)
 	} else if err != nil {
 		x.note("opening a conversation", err)
-		return x.reply("⚠ " + literal(x.mask(err.Error())))
+		return x.reply("⚠ " + quote.Literal(x.mask(err.Error())))
 	}
 	defer leave()
 	x.mu.Lock()

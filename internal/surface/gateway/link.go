@@ -162,7 +162,7 @@ func (l *link) Trouble(err error) {
 		l.tenant.log.Warn(l.name+" is failing", "error", err)
 	}
 	if alarm {
-		l.tenant.alert(say(l.tenant.config(), "⚠ Another program is using the %s bot of profile %s, and takes some of its messages. Stop it, or give it another bot.",
+		l.tenant.alert(l.tenant.config().Say("⚠ Another program is using the %s bot of profile %s, and takes some of its messages. Stop it, or give it another bot.",
 			"⚠ 另一个程序正在使用 %s 机器人（配置 %s），并会抢走部分消息。请停止它，或为它换一个机器人。", l.name, l.tenant.home.Profile))
 	}
 }

@@ -155,14 +155,14 @@ func (t *tenant) bargeIn(cfg *config.Config, e envelope, row inbox.Row, role tur
 		return
 	}
 	own := r.caller == turn.Caller{ID: e.From.ID, Surface: e.Platform, Role: role}
-	ack := say(cfg, "⏳ Queued for after this turn.", "⏳ 已排队，将在本轮结束后处理。")
+	ack := cfg.Say("⏳ Queued for after this turn.", "⏳ 已排队，将在本轮结束后处理。")
 	switch {
 	case own && (command == "new" && !e.Shared || command == "" && e.Mode == interrupt):
 		r.cancel(errInterrupted)
-		ack = say(cfg, "⚡ Interrupted, to read this first.", "⚡ 已中断，先处理这条消息。")
+		ack = cfg.Say("⚡ Interrupted, to read this first.", "⚡ 已中断，先处理这条消息。")
 	case own && command == "" && e.Mode == steer && len(e.Attachments) == 0 && r.chat != nil &&
 		r.chat.Steer(t.input(cfg, r.caller, []item{{row, e}})):
-		ack = say(cfg, "↪ The agent will read that at its next step.", "↪ 智能体会在下一步读到这条消息。")
+		ack = cfg.Say("↪ The agent will read that at its next step.", "↪ 智能体会在下一步读到这条消息。")
 	}
 	if cfg.Display.BusyAckEnabled && time.Since(r.started) > burst && time.Since(r.acked) > 30*time.Second {
 		t.tell(e, ack)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hermes/internal/config"
+	"hermes/internal/guard/quote"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/people"
@@ -127,10 +128,10 @@ func (t *tenant) turnAway(d door, e envelope) {
 	switch {
 	case errors.Is(err, people.ErrTooSoon):
 	case errors.Is(err, people.ErrFull):
-		t.tell(e, say(d.Config, "I do not know you, and cannot take more requests now. Try again later.", "我还不认识你，而且现在无法接受更多请求，请稍后再试。"))
+		t.tell(e, d.Config.Say("I do not know you, and cannot take more requests now. Try again later.", "我还不认识你，而且现在无法接受更多请求，请稍后再试。"))
 	case !t.note("pairing", err):
 		t.log.Info("a stranger asks to be paired", "platform", e.Platform, "user", e.From.ID)
-		t.tell(e, say(d.Config, "I do not know you yet. Ask whoever runs me to run this within an hour:", "我还不认识你。请让管理员在一小时内运行：")+
-			"\n"+fenced("hermes -p "+t.home.Profile+" pairing approve "+e.Platform+" "+code))
+		t.tell(e, d.Config.Say("I do not know you yet. Ask whoever runs me to run this within an hour:", "我还不认识你。请让管理员在一小时内运行：")+
+			"\n"+quote.Fence("hermes -p "+t.home.Profile+" pairing approve "+e.Platform+" "+code))
 	}
 }

@@ -51,7 +51,7 @@ func (x *exchange) join(ctx context.Context, input agent.Input, mayReset bool) (
 	if !x.commit(func(tx *statedb.Tx) { inbox.Move(tx, x.Key, opening.Session, time.Time{}) }) {
 		opening.Session = known.Session
 	} else if x.cfg.SessionReset.Notify {
-		x.notices = append(x.notices, x.say("This is a new session (session_reset). The last one, %s, is kept and can be searched.",
+		x.notices = append(x.notices, x.cfg.Say("This is a new session (session_reset). The last one, %s, is kept and can be searched.",
 			"这是新的会话（session_reset）。上一个会话 %s 已保留，可以搜索。", known.Session))
 	}
 	x.chat, leave, err = x.live.Join(ctx, x.Key, opening)

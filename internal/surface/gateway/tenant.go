@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"hermes/internal/config"
+	"hermes/internal/guard/quote"
 	"hermes/internal/guard/secret"
 	"hermes/internal/profile"
 	"hermes/internal/store/inbox"
@@ -147,8 +148,8 @@ func (t *tenant) tend() {
 	t.connect(cfg)
 	if t.setProblem(problem) && problem != nil {
 		t.log.Error("the settings are wrong, so the last good ones stay in force", "error", problem)
-		t.alert(say(cfg, "⚠ Profile %s keeps its last good settings, as the new ones are wrong:", "⚠ 配置 %s 的新设置有误，继续使用上一份有效设置：", t.home.Profile) +
-			"\n" + fenced(problem.Error()))
+		t.alert(cfg.Say("⚠ Profile %s keeps its last good settings, as the new ones are wrong:", "⚠ 配置 %s 的新设置有误，继续使用上一份有效设置：", t.home.Profile) +
+			"\n" + quote.Fence(problem.Error()))
 	}
 	t.serve()
 	queues, err := t.inbox.Queues()

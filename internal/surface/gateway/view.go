@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"hermes/internal/guard/quote"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/toolset/sendtool"
 	"hermes/internal/turn"
@@ -125,7 +126,7 @@ func (v *view) track(event turn.Event) {
 		return
 	}
 	width := map[bool]int{false: 60, true: 300}[v.progressMode == "verbose"]
-	line := strings.TrimSpace(call.Name + " " + oneLine(call.Summary, width))
+	line := strings.TrimSpace(call.Name + " " + quote.OneLine(call.Summary, width))
 	at := slices.IndexFunc(v.steps, func(s step) bool { return s.call == call.CallID })
 	switch {
 	case event.Kind == turn.EventToolStart && v.calls == nil:
@@ -137,7 +138,7 @@ func (v *view) track(event turn.Event) {
 	case at < 0 || v.calls == nil:
 		return
 	case call.Failure != "":
-		v.steps[at].line = "✗ " + line + ": " + oneLine(call.Failure, width)
+		v.steps[at].line = "✗ " + line + ": " + quote.OneLine(call.Failure, width)
 	default:
 		v.steps[at].line = "✓ " + line
 	}
@@ -145,7 +146,7 @@ func (v *view) track(event turn.Event) {
 	for _, s := range v.steps {
 		lines = append(lines, s.line)
 	}
-	v.calls.text = []byte(fenced(strings.Join(lines, "\n")))
+	v.calls.text = []byte(quote.Fence(strings.Join(lines, "\n")))
 }
 
 // painter brings the chat up to date, at most once an interval, and a last time when the turn ends.
