@@ -140,7 +140,7 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 	r := &run{Conversation: c, input: input, emit: emit}
 	var reply string
 	err := c.Contain(func() (err error) {
-		reply, err = r.take(c.charge(ctx, input.Caller), input)
+		reply, err = r.take(c.Charge(ctx, input.Caller), input)
 		return err
 	})
 	err = c.Masker.Error(errors.Join(err, c.Sessions.Flush()))
@@ -182,8 +182,8 @@ func (a *Agent) Contain(step func() error) (err error) {
 	return step()
 }
 
-// charge puts the model calls under ctx on this conversation's account.
-func (c *Conversation) charge(ctx context.Context, caller turn.Caller) context.Context {
+// Charge puts the model calls under ctx on this conversation's account.
+func (c *Conversation) Charge(ctx context.Context, caller turn.Caller) context.Context {
 	return route.WithAccount(ctx, usage.Account{Session: c.ID, User: caller.ID + "@" + caller.Surface, Job: c.Job, Member: caller.Role != turn.Admin})
 }
 

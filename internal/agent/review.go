@@ -58,7 +58,7 @@ func (r *run) reviewer(caller turn.Caller) func(context.Context) error {
 		if len(tools) == 0 || r.Shared { // where several talk, the notes would be on the wrong person
 			return nil
 		}
-		ctx = r.charge(ctx, caller)
+		ctx = r.Charge(ctx, caller)
 		reply, err := model.Complete(ctx, route.Call{Session: r.ID, Task: "memory_review", Request: llm.Request{System: r.system, Messages: messages, Tools: r.specs}})
 		if err != nil {
 			return err

@@ -144,7 +144,7 @@ func (c *Conversation) Compress(ctx context.Context, caller turn.Caller, turns i
 				job.ProtectLastN, turns = len(r.messages)-i, turns-1
 			}
 		}
-		return r.compress(c.charge(ctx, caller), job)
+		return r.compress(c.Charge(ctx, caller), job)
 	})
 }
 

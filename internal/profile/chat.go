@@ -16,6 +16,8 @@ type Chat struct {
 	opening Opening
 	preload []string // the skills that the next turn starts with; for whoever has the conversation
 
+	goalMu sync.Mutex
+
 	mu           sync.Mutex
 	profile      *Profile
 	conversation *agent.Conversation
@@ -123,8 +125,12 @@ func (c *Chat) Send(ctx context.Context, input agent.Input, emit turn.Emit) erro
 			err, next = r.execute(working, command), r.then
 		}
 	}
-	for next = c.next(next); next != nil; next = c.next(nil) {
-		err = errors.Join(err, r.take(ctx, *next))
+	var onward *agent.Input // the step toward a goal, which comes after all that people have sent
+	for next = c.next(next, nil); next != nil; next = c.next(nil, onward) {
+		failure := r.take(ctx, *next)
+		if onward, err = nil, errors.Join(err, failure); !c.opening.Stepwise && (failure == nil || errors.Is(failure, agent.ErrUnfinished)) && c.Pursues(next.Caller) {
+			onward = pursuit(*next)
+		}
 	}
 	return err
 }
@@ -144,10 +150,19 @@ func (r *request) take(ctx context.Context, input agent.Input) (err error) {
 		err = c.attachSkills(ctx, &input, r.emit, c.preload...)
 	}
 	if err != nil {
+		if input.Pursue && ctx.Err() == nil { // or it would be tried again for ever
+			err = errors.Join(err, c.HaltGoal("paused: its turn could not start"))
+		}
 		return r.answer("", err)
 	}
-	c.preload = nil
-	return c.current().Run(ctx, input, r.emit)
+	if c.preload = nil; input.Pursue {
+		return r.pursue(ctx, input)
+	}
+	return r.run(ctx, input, r.emit)
+}
+
+func (c *Chat) run(ctx context.Context, input agent.Input, emit turn.Emit) error {
+	return c.current().Run(context.WithValue(ctx, parentKey{}, parent{c, input}), input, emit)
 }
 
 func (c *Chat) ready(ctx context.Context, input agent.Input) error {
@@ -180,8 +195,8 @@ func (c *Chat) claim(stop context.CancelFunc, input agent.Input, mayWait bool) b
 	return false
 }
 
-// next returns first, or else what waits for a turn. With nothing left, it gives the conversation up.
-func (c *Chat) next(first *agent.Input) *agent.Input {
+// next returns first, or else what waits for a turn, or else last. With nothing left, it gives the conversation up.
+func (c *Chat) next(first, last *agent.Input) *agent.Input {
 	if first != nil {
 		return first
 	}
@@ -189,8 +204,10 @@ func (c *Chat) next(first *agent.Input) *agent.Input {
 	defer c.mu.Unlock()
 	c.queue = append(c.conversation.Unheard(), c.queue...)
 	if len(c.queue) == 0 {
-		c.stop = nil
-		return nil
+		if last == nil {
+			c.stop = nil
+		}
+		return last
 	}
 	first, c.queue = &c.queue[0], c.queue[1:]
 	return first

@@ -13,6 +13,7 @@ import (
 	"hermes/internal/agent/prompt"
 	"hermes/internal/config"
 	"hermes/internal/host/local"
+	"hermes/internal/llm/route"
 	"hermes/internal/store/session"
 	"hermes/internal/tool"
 	"hermes/internal/turn"
@@ -42,6 +43,7 @@ type Opening struct {
 	Workdir  string // where an admin's shell starts, in place of terminal.cwd
 	Model    config.OtherModel
 	MaxTurns int
+	chain    *route.Chain // a sub-agent's is its parent's, unless Model names another
 	parent   string
 	depth    int
 }
@@ -77,7 +79,7 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 		place = p.enter(ctx, place, opening.Dir)
 	}
 	setup = agent.Setup{
-		Agent: p.agent, Model: model, Tools: slices.Concat(tools, opening.Extra), MemberTools: append(p.narrow(tools, p.Config.Team.MemberToolsets), opening.Extra...),
+		Agent: p.agent, Model: cmp.Or(opening.chain, model), Tools: slices.Concat(tools, opening.Extra), MemberTools: append(p.narrow(tools, p.Config.Team.MemberToolsets), opening.Extra...),
 		MaxTurns: cmp.Or(opening.MaxTurns, p.overrides.MaxTurns, p.Config.Agent.MaxTurns),
 		Start:    place.forAgent(), HostNames: p.Config.Terminal.HostNames(), Checkpoints: p.checkpoints(place),
 		OpenWorkspace: func(ctx context.Context, member turn.Caller) (agent.Place, error) {
@@ -92,7 +94,7 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 		setup.ReviewEvery = p.Config.Memory.NudgeInterval
 	}
 	var restored []string
-	if opening.Session != "" && opening.Model == (config.OtherModel{}) {
+	if opening.Session != "" && opening.Model == (config.OtherModel{}) && opening.chain == nil {
 		if restored, err = p.restore(&setup, opening.Session); err != nil {
 			return setup, nil, errors.Join(err, place.Close())
 		}

@@ -79,6 +79,16 @@ func (p *Profile) otherModel(other config.OtherModel) (*route.Chain, error) {
 	return p.mainModels[choice], nil
 }
 
+// judgeModel is opened when a goal first needs it.
+func (p *Profile) judgeModel() (_ *route.Chain, err error) {
+	p.modelsMu.Lock()
+	defer p.modelsMu.Unlock()
+	if p.goalJudge == nil {
+		p.goalJudge, err = p.sideModel(p.Config.Auxiliary.GoalJudge)
+	}
+	return p.goalJudge, err
+}
+
 func (p *Profile) sideModel(side config.SideModel) (*route.Chain, error) {
 	endpoint, err := provider.ResolveSide(p.Config, p.mainServer(p.model.Primary()), side)
 	if err != nil {

@@ -36,6 +36,7 @@ type Profile struct {
 	modelsMu     sync.Mutex
 	mainModels   map[modelChoice]*route.Chain
 	modelNotices []string
+	goalJudge    *route.Chain
 }
 
 // Overrides are the settings that one run takes from its flags.

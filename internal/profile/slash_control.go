@@ -29,6 +29,11 @@ func (r *request) status(context.Context) (string, error) {
 }
 
 func (r *request) stopWork(context.Context) (string, error) {
+	if r.input.Caller.Role == turn.Admin || !r.opening.Shared {
+		if _, err := r.haltGoal("paused by /stop"); err != nil {
+			return "", err
+		}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stop != nil {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"hermes/internal/store/pause"
 	"hermes/internal/store/session"
 	"hermes/internal/turn"
 )
@@ -67,6 +69,9 @@ func (r *request) title(context.Context) (string, error) {
 }
 
 func (r *request) resume(ctx context.Context) (string, error) {
+	if word, _ := firstWord(r.input.Text); strings.EqualFold(word, "/resume") && slices.Contains([]string{"", "all", "--all"}, r.args) && pause.Check(r.profile.Config.Home) != nil {
+		return r.resumeWork(ctx)
+	}
 	if r.args == "" {
 		sessions, err := r.profile.Sessions.List(session.Scope{}, "", 10)
 		lines := []string{"Carry on in one with /resume ID or /resume TITLE."}

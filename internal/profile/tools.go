@@ -7,6 +7,8 @@ import (
 	"hermes/internal/tool"
 	"hermes/internal/toolset/clarifytool"
 	"hermes/internal/toolset/codetool"
+	"hermes/internal/toolset/crontool"
+	"hermes/internal/toolset/delegatetool"
 	"hermes/internal/toolset/filetool"
 	"hermes/internal/toolset/memorytool"
 	"hermes/internal/toolset/searchtool"
@@ -36,6 +38,8 @@ func (p *Profile) allTools() []tool.Tool {
 	}
 	return append(append(tools, skilltool.Tools(cfg)...),
 		searchtool.New(p.history()),
+		crontool.New(JobDesk{cfg, p.Stores}, p.agent.Masker),
+		delegatetool.New(cfg.Delegation, p.subAgent),
 		todotool.New(p.Sessions),
 		clarifytool.New(cfg.Clarify.Timeout.Duration()),
 	)

@@ -67,7 +67,7 @@ func (s Selection) covers(names []string, t Tool, within []string) bool {
 		case "debugging":
 			return t.Toolset == "file" || t.Toolset == "terminal"
 		case "hermes-api-server", "hermes-acp":
-			return t.Toolset != "clarify" && t.Toolset != "messaging"
+			return t.Toolset != "clarify" && t.Toolset != "messaging" && (name != "hermes-acp" || t.Toolset != "cronjob")
 		}
 		return strings.HasPrefix(name, "hermes-")
 	})

@@ -2,6 +2,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,8 +71,11 @@ func (e *Env) Record(action, rule, by string, approved bool) {
 }
 
 // Author is the caller, for work that a call leaves to be done later with no more than their rights and tools.
-func (e *Env) Author() people.Author {
-	return people.Author{ID: e.Caller.ID, Surface: e.Caller.Surface, Role: e.Caller.Role.String(), Origin: e.Origin, Tools: strings.Join(e.tools.Names(), " ")}
+func (e *Env) Author() people.Author { return e.tools.Author(e.Caller, e.Origin) }
+
+// Author is a caller who has these tools.
+func (s Set) Author(caller turn.Caller, origin turn.Origin) people.Author {
+	return people.Author{ID: caller.ID, Surface: caller.Surface, Role: caller.Role.String(), Origin: origin, Tools: cmp.Or(strings.Join(s.Names(), " "), "none")}
 }
 
 // Tools is the set that the call came from.

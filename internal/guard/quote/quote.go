@@ -10,19 +10,23 @@ import (
 // Fence is a code block that shows text as it is, with whatever would not show spelled out.
 func Fence(text string) string {
 	var shown strings.Builder
-	longest, run := 2, 0
 	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		if longest = max(longest, run); unicode.IsPrint(r) || r == '\n' || r == '\t' || r == '　' {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' || r == '　' {
 			shown.WriteRune(r)
 		} else {
 			shown.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		}
 	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + shown.String() + "\n" + fence
+	return Block("", shown.String())
+}
+
+// Block is a code block that nothing in text can end.
+func Block(language, text string) string {
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += fence
+	}
+	return fence + language + "\n" + text + "\n" + fence
 }
 
 // Literal is Markdown that reads as text does.

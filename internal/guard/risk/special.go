@@ -119,7 +119,7 @@ func (a *analysis) hermes(c command) {
 	verb, action := c.operand(0), c.operand(1)
 	looks := in("version status doctor logs audit boundary help insights usage completion", verb) || verb == "" && c.has("-V -h") ||
 		action == "" && in("config sessions profile cron", verb) ||
-		verb != "chat" && in("list ls show status get path env-path check validate stats search info inspect runs", action)
+		verb != "chat" && in("list ls show status get path env-path check validate stats search info inspect runs history", action)
 	if looks && !c.has("--yolo --fix -z") {
 		return
 	}

@@ -50,7 +50,7 @@ func (r *Runner) record(job *jobs.Job, run jobs.Run, letters []*outbox.Letter) e
 	directory := sendtool.Directory{Config: cfg, Inbox: r.inbox}
 	chats, err := directory.Alerts()
 	p.Note("finding the admins", err)
-	if asked := origin(job); asked.Chat != "" && !slices.Contains(chats, asked) {
+	if asked := job.OriginChat(); asked.Chat != "" && !slices.Contains(chats, asked) {
 		chats = append(chats, asked)
 	} else if len(chats) == 0 {
 		chats, _ = directory.ResolveAll(string(job.Deliver), asked) // its own delivery tells of a target that is wrong

@@ -153,7 +153,7 @@ func (x *execution) letters() (letters []*outbox.Letter) {
 	if x.quiet {
 		return nil
 	}
-	chats, err := sendtool.Directory{Config: x.profile.Config, Inbox: x.inbox}.ResolveAll(string(x.job.Deliver), origin(x.job))
+	chats, err := sendtool.Directory{Config: x.profile.Config, Inbox: x.inbox}.ResolveAll(string(x.job.Deliver), x.job.OriginChat())
 	if err != nil {
 		x.run.Undelivered = err.Error()
 	}
@@ -168,13 +168,6 @@ func (x *execution) letters() (letters []*outbox.Letter) {
 		letters = append(letters, &outbox.Letter{Address: to, Text: report})
 	}
 	return letters
-}
-
-func origin(job *jobs.Job) outbox.Address {
-	if job.Origin == nil {
-		return outbox.Address{}
-	}
-	return outbox.Address{Platform: job.Origin.Platform, Chat: string(job.Origin.Chat), Thread: string(job.Origin.Thread)}
 }
 
 func (x *execution) outputDir(job string) string { return x.live.Home.Path("cron", "output", job) }

@@ -60,9 +60,11 @@ func (in *Inbox) Add(row *Row, with func(*statedb.Tx)) (fresh bool, err error) {
 	return fresh && err == nil, err
 }
 
-// Requeue puts a row of the gateway's own at the back of its queue, in place of the last one from its origin.
+// Requeue puts a row of the gateway's own at the back of its queue, in place of the last one from its origin,
+// unless a turn is at that.
 func Requeue(tx *statedb.Tx, row Row) {
-	tx.Exec(`REPLACE INTO go_inbox (origin, time, queue, sender, message) VALUES (?, ?, ?, ?, ?)`, row.Origin, row.Time, row.Queue, row.Sender, row.Message)
+	tx.Exec(`DELETE FROM go_inbox WHERE origin = ? AND (queue IS NULL OR NOT begun)`, row.Origin)
+	tx.Exec(`INSERT OR IGNORE INTO go_inbox (origin, time, queue, sender, message) VALUES (?, ?, ?, ?, ?)`, row.Origin, row.Time, row.Queue, row.Sender, row.Message)
 }
 
 // Queues names those that have rows.

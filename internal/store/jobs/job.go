@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"hermes/internal/store/outbox"
 	"hermes/internal/store/people"
 )
 
@@ -76,6 +77,14 @@ type Origin struct {
 	Platform string `json:"platform"`
 	Chat     Text   `json:"chat_id"`
 	Thread   Text   `json:"thread_id"`
+}
+
+// OriginChat has no Chat for a job that was not made in one.
+func (j *Job) OriginChat() outbox.Address {
+	if j.Origin == nil {
+		return outbox.Address{}
+	}
+	return outbox.Address{Platform: j.Origin.Platform, Chat: string(j.Origin.Chat), Thread: string(j.Origin.Thread)}
 }
 
 // Text is a string that is null when blank, and may be written as a number.

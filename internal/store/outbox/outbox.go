@@ -103,6 +103,15 @@ func (o *Outbox) Next(chat Address) (next *Letter, err error) {
 	return next, err
 }
 
+// Hold keeps a letter that is due from every other sender until its Due, and reports whether none was quicker.
+func (o *Outbox) Hold(l *Letter) (held bool, err error) {
+	err = o.db.Write(func(tx *statedb.Tx) error {
+		held = tx.Exec(`UPDATE go_outbox SET due = ? WHERE id = ? AND due <= ?`, l.Due, l.ID, time.Now()) > 0
+		return nil
+	})
+	return held && err == nil, err
+}
+
 // Progress records how many of a letter's pieces have been sent.
 func (o *Outbox) Progress(id int64, sent int) error {
 	return o.exec(`UPDATE go_outbox SET sent = ? WHERE id = ?`, sent, id)

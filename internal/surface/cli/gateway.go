@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hermes/internal/config"
+	"hermes/internal/job/cron"
 	"hermes/internal/llm/provider"
 	"hermes/internal/surface/api"
 	"hermes/internal/surface/gateway"
@@ -48,7 +49,7 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 				return usageErrorf("name profiles or give --all, not both")
 			}
 			daemon := &gateway.Daemon{Env: a.env, Replace: replace, Adapters: adapters(), Echo: a.stderr}
-			daemon.Services = []gateway.Service{api.New(daemon.Metrics)}
+			daemon.Services = []gateway.Service{api.New(daemon.Metrics), &cron.Service{}}
 			if err := a.chooseHomes(daemon, names, all); err != nil {
 				return err
 			}

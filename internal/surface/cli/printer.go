@@ -42,6 +42,8 @@ func (p *printer) print(event turn.Event) {
 			name += " [" + event.Tool.Host + "]"
 		}
 		p.progress("> " + name + " " + event.Tool.Summary)
+	case turn.EventToolOutput:
+		p.progress("  " + event.Text)
 	case turn.EventToolEnd:
 		if event.Tool.Failure != "" {
 			p.progress("! " + event.Tool.Name + " failed: " + event.Tool.Failure)

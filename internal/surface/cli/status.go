@@ -15,6 +15,7 @@ import (
 	"hermes/internal/llm"
 	"hermes/internal/llm/provider"
 	"hermes/internal/profile"
+	"hermes/internal/store/pause"
 	"hermes/internal/store/usage"
 	"hermes/internal/surface/gateway"
 )
@@ -74,6 +75,9 @@ func (a *app) showStatus(cfg *config.Config, _ []string) error {
 		add("Approvals", cfg.Approvals.Mode)
 	}
 	add("Checkpoints", onOrOff(cfg.Checkpoints.Enabled))
+	if err := pause.Check(cfg.Home); err != nil {
+		add("Paused", err.Error())
+	}
 	platforms := cfg.Platforms.InUse()
 	if status, err := gateway.ReadStatus(cfg.Home); err == nil {
 		add("Gateway", fmt.Sprintf("process %d: %s", status.PID, gatewaySummary(status)))

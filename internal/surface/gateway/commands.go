@@ -50,7 +50,7 @@ func findCommand(p *profile.Profile, text string) (_ profile.Command, args strin
 func (t *tenant) menu() (menu []platform.Command) {
 	p := t.live.Profile()
 	defer p.Close()
-	for _, name := range strings.Fields("new stop status retry undo model usage queue steer approve deny whoami sethome restart help") {
+	for _, name := range strings.Fields("new stop status retry undo model usage queue steer goal cron pause approve deny whoami sethome restart help") {
 		c, _ := findCommand(p, "/"+name)
 		menu = append(menu, platform.Command{Name: name, Help: c.Help})
 	}

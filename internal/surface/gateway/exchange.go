@@ -57,6 +57,8 @@ func (x *exchange) run() bool {
 	switch {
 	case !admitted: // since the message was stored
 		return x.reply("")
+	case x.yields():
+		return true
 	case first.Tries >= maxTries:
 		x.log.Error("gave up on a message that the gateway never outlived", "key", x.Key, "tries", first.Tries)
 		return x.reply(x.cfg.Say("⚠ I gave up on this message: the gateway went down %d times while working on it.", "⚠ 已放弃这条消息：处理它时网关已中断 %d 次。", first.Tries))
@@ -116,7 +118,7 @@ func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 	input := x.input(x.cfg, x.caller, x.batch)
 	view := x.newView(ctx, command.Name == "")
 	defer view.close()
-	leave, err := x.join(ctx, input, command.Name == "" && !input.Resume)
+	leave, err := x.join(ctx, input, command.Name == "" && !input.Resume && !input.Pursue)
 	if err != nil && ctx.Err() != nil {
 		return x.cutOff(ctx)
 	} else if err != nil {
@@ -127,7 +129,7 @@ func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 	x.mu.Lock()
 	x.queue.running.chat = x.chat
 	x.mu.Unlock()
-	if !input.Resume && !command.Anytime {
+	if !input.Resume && !input.Pursue && !command.Anytime {
 		x.deposit(&input)
 		x.recallReports(&input)
 	}
@@ -170,7 +172,7 @@ func (t *tenant) input(cfg *config.Config, caller turn.Caller, batch []item) age
 	settings, _ := cfg.Platforms.Chat(e.Platform)
 	return agent.Input{
 		Caller: caller, Origin: turn.Origin{Chat: e.At.Chat, Thread: e.At.Thread, Group: e.inGroup(), Roles: e.From.Roles},
-		Text: strings.Join(texts, "\n\n"), Attached: strings.Join(attached, "\n"), Resume: first.Begun,
+		Text: strings.Join(texts, "\n\n"), Attached: strings.Join(attached, "\n"), Resume: first.Begun, Pursue: first.envelope.Pursue,
 		Instructions: strings.TrimSpace(fmt.Sprintf(instructions, e.Platform) + cmp.Or(settings.ChannelPrompts[e.At.Thread], settings.ChannelPrompts[e.At.Chat])),
 		Asker:        &asker{tenant: t, origin: &e, role: caller.Role},
 		Stored:       func(tx *statedb.Tx) { inbox.Begin(tx, first.Queue, first.ID, last.ID) },
@@ -191,6 +193,9 @@ func (x *exchange) cutOff(ctx context.Context) bool {
 	case errors.Is(cause, errInterrupted): // what is not in the transcript yet joins the next turn
 		return x.commit(func(tx *statedb.Tx) { inbox.Finish(tx, x.batch[0].Queue, 0) })
 	}
+	if x.chat != nil {
+		x.note("pausing a goal", x.chat.HaltGoal("paused by /stop"))
+	}
 	return x.finish("", nil)
 }
 
@@ -209,11 +214,14 @@ func (x *exchange) finish(session string, letters []*outbox.Letter) bool {
 		last = 0
 	}
 	defer x.dispatch()
+	defer x.wake(x.Key)
+	step := x.nextStep()
 	return x.commit(func(tx *statedb.Tx) {
 		inbox.Finish(tx, queue, last)
 		outbox.Add(tx, letters...)
 		if session != "" && queue == x.Key {
 			inbox.Move(tx, x.Key, session, time.Now())
 		}
+		step(tx)
 	})
 }

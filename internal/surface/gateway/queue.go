@@ -127,7 +127,9 @@ func belongTogether(a, b item) bool {
 	if a.Begun {
 		return b.Begun
 	}
-	isCommand := func(i item) bool { return strings.HasPrefix(strings.TrimSpace(i.envelope.Text), "/") }
+	isCommand := func(i item) bool {
+		return i.envelope.Pursue || strings.HasPrefix(strings.TrimSpace(i.envelope.Text), "/")
+	}
 	return a.Sender == b.Sender && !slices.ContainsFunc([]item{a, b}, isCommand) && a.Tries < suspectTries &&
 		(b.envelope.Mode != enqueue || b.Time.Sub(a.Time) < burst && (len(a.envelope.Attachments) > 0 || len(a.envelope.Text) >= longText))
 }

@@ -24,6 +24,7 @@ type envelope struct {
 	Key      string `json:"key"`              // the session key
 	Shared   bool   `json:"shared,omitempty"` // several people talk in that session
 	Mode     string `json:"mode"`             // what it does to a turn that is running
+	Pursue   bool   `json:"pursue,omitempty"` // it is no message, but the next step toward a goal
 	Masked   bool   `json:"masked,omitempty"` // a secret was taken out of it
 }
 

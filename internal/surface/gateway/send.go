@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"hermes/internal/config"
@@ -18,11 +19,6 @@ const head = 2 * time.Minute
 // Send delivers letters for one platform itself, whether or not a gateway runs. What it cannot send
 // for a passing reason stays in the outbox, for the gateway.
 func Send(ctx context.Context, cfg *config.Config, adapters map[string]platform.New, box *outbox.Outbox, letters []*outbox.Letter) error {
-	masker := secret.New(cfg.Secrets())
-	adapter, err := adapters[letters[0].Platform](platform.Options{Config: cfg})
-	if err != nil {
-		return masker.Error(err)
-	}
 	due := time.Now().Add(head)
 	for _, letter := range letters {
 		letter.Due = due
@@ -30,7 +26,35 @@ func Send(ctx context.Context, cfg *config.Config, adapters map[string]platform.
 	if err := box.Post(letters...); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadline(ctx, due.Add(-time.Second))
+	return deliver(ctx, cfg, adapters, box, letters)
+}
+
+// Flush delivers what waits in the outbox, for a profile that no gateway serves.
+func Flush(ctx context.Context, cfg *config.Config, adapters map[string]platform.New, box *outbox.Outbox) error {
+	chats, err := box.Due()
+	for _, chat := range chats {
+		for more := slices.Contains(cfg.Platforms.InUse(), chat.Platform); more; {
+			letter, failure := box.Next(chat)
+			if more = letter != nil; more {
+				letter.Due = time.Now().Add(head)
+				if more, failure = box.Hold(letter); more {
+					failure = deliver(ctx, cfg, adapters, box, []*outbox.Letter{letter})
+				}
+			}
+			more, err = more && failure == nil, errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// deliver sends letters of one platform before they are due for the gateway.
+func deliver(ctx context.Context, cfg *config.Config, adapters map[string]platform.New, box *outbox.Outbox, letters []*outbox.Letter) error {
+	masker := secret.New(cfg.Secrets())
+	adapter, err := adapters[letters[0].Platform](platform.Options{Config: cfg})
+	if err != nil {
+		return masker.Error(err)
+	}
+	ctx, cancel := context.WithDeadline(ctx, letters[0].Due.Add(-time.Second))
 	defer cancel()
 	var failures error
 	for _, letter := range letters {

@@ -32,7 +32,7 @@ func (x *exchange) join(ctx context.Context, input agent.Input, mayReset bool) (
 	}
 	over := mayReset && expired(x.cfg.SessionReset, known.Active, time.Now().In(x.cfg.Location())) && !x.live.Working(x.Key)
 	opening := profile.Opening{
-		Session: known.Session, Surface: x.Platform, Shared: x.Shared, Yolo: config.SwitchedOn(x.cfg.Var("HERMES_YOLO_MODE")),
+		Session: known.Session, Surface: x.Platform, Shared: x.Shared, Stepwise: true, Yolo: config.SwitchedOn(x.cfg.Var("HERMES_YOLO_MODE")),
 	}
 	if x.chat, leave, err = x.live.Join(ctx, x.Key, opening); err != nil || !over {
 		return leave, err

@@ -92,6 +92,8 @@ func (v *view) show(event turn.Event) {
 			v.text.text = nil
 		}
 		return
+	case turn.EventToolOutput:
+		v.track(event)
 	case turn.EventToolStart, turn.EventToolEnd:
 		if v.text != nil { // what the model said before it called a tool
 			if v.text.complete = v.interim || v.streaming; v.text.complete {
@@ -137,6 +139,8 @@ func (v *view) track(event turn.Event) {
 		v.steps = append(v.steps[max(0, len(v.steps)-progressLines+1):], step{call.CallID, call.Name, "… " + line})
 	case at < 0 || v.calls == nil:
 		return
+	case event.Kind == turn.EventToolOutput:
+		v.steps[at].line = "… " + line + "\n  " + quote.OneLine(event.Text, width)
 	case call.Failure != "":
 		v.steps[at].line = "✗ " + line + ": " + quote.OneLine(call.Failure, width)
 	default:

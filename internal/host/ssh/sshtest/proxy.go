@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
 
 // Proxy stands between clients and a Server, as a network that can be slow or fail.
 type Proxy struct {
-	Port  int
+	Port int
+	// Down hangs up on each new connection.
+	Down  atomic.Bool
 	delay time.Duration
 
 	mu    sync.Mutex
@@ -41,6 +44,10 @@ func (s *Server) Proxy(t testing.TB, delay time.Duration) *Proxy {
 			client, err := listener.Accept()
 			if err != nil {
 				return
+			}
+			if p.Down.Load() {
+				client.Close()
+				continue
 			}
 			server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", s.Port))
 			if err != nil {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"hermes/internal/guard/quote"
 	"hermes/internal/surface/gateway/platform"
-	"hermes/internal/surface/gateway/platform/markup"
 )
 
 // node is a message's content, or one part of a rich text.
@@ -85,7 +85,7 @@ func (r *reader) text(kind string, n node) string {
 		}
 		return "@" + n.UserName
 	case "code_block":
-		return markup.Fence(strings.ToLower(n.Language), strings.TrimSuffix(n.Text, "\n"))
+		return quote.Block(strings.ToLower(n.Language), strings.TrimSuffix(n.Text, "\n"))
 	case "emotion":
 		return "[" + n.Emoji + "]"
 	case "image", "img":

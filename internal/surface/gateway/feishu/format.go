@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"hermes/internal/guard/quote"
 	"hermes/internal/surface/gateway/platform"
 	"hermes/internal/surface/gateway/platform/markup"
 )
@@ -74,7 +75,7 @@ func table(rows [][]string) string {
 func cardMarkdown() markup.Dialect {
 	link := func(label, url string) string { return "[" + label + "](" + url + ")" }
 	return markup.Dialect{
-		Limit: pieceLimit, Measure: cost, Escape: escape, Code: code, CodeBlock: markup.Fence, Table: table, Quote: markup.Prefix("> "),
+		Limit: pieceLimit, Measure: cost, Escape: escape, Code: code, CodeBlock: quote.Block, Table: table, Quote: markup.Prefix("> "),
 		Bold: markup.Wrap("**", "**"), Italic: markup.Wrap("*", "*"), Strike: markup.Wrap("~~", "~~"),
 		Link: link, URL: func(url string) string {
 			return link(escape(url), strings.ReplaceAll(strings.ReplaceAll(url, "(", "%28"), ")", "%29"))

@@ -70,15 +70,6 @@ func Prefix(mark string) func(string) string {
 	return func(text string) string { return mark + strings.ReplaceAll(text, "\n", "\n"+mark) }
 }
 
-// Fence returns a Markdown code block that shows text as it is, whatever it holds.
-func Fence(language, text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += fence
-	}
-	return fence + language + "\n" + text + "\n" + fence
-}
-
 // PartBackticks puts a zero-width space between backticks, where three in a row would end a code
 // block in a format that has no longer fence.
 func PartBackticks(text string) string {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"hermes/internal/guard/quote"
 )
 
 // tags is a dialect that an XML parser can read back.
@@ -158,11 +160,11 @@ func TestAFencedBlockIsShownVerbatim(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		text := "x" + soup(random, func() string { return "rm -rf $HOME &amp;" }) + "x"
-		if got := tags(1 << 20).Format("Run?\n" + Fence("sh", text)); shown(t, got[0].Markup) != "Run?\n\n"+text || got[0].Plain != "Run?\n\n"+text {
+		if got := tags(1 << 20).Format("Run?\n" + quote.Block("sh", text)); shown(t, got[0].Markup) != "Run?\n\n"+text || got[0].Plain != "Run?\n\n"+text {
 			t.Fatalf("seed %d: %q gives %q", seed, text, got)
 		}
 		rest := text
-		for _, p := range tags(200).Format(Fence("", text)) {
+		for _, p := range tags(200).Format(quote.Block("", text)) {
 			after, found := strings.CutPrefix(rest, p.Plain)
 			if !found || shown(t, p.Markup) != p.Plain || !strings.HasPrefix(p.Markup, "<pre>") {
 				t.Fatalf("seed %d: %q is not the start of %q", seed, p, rest)

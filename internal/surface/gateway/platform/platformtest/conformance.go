@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"hermes/internal/guard/quote"
 	"hermes/internal/surface/gateway/platform"
-	"hermes/internal/surface/gateway/platform/markup"
 )
 
 // rig is a running adapter, whose bot has had one direct message from user 7.
@@ -108,7 +108,7 @@ func (r *rig) long() {
 
 func (r *rig) code() {
 	const command = "echo ``` **a** <b>&amp; \\_ [x](y)\n```\n  rm `ls` </pre> @everyone"
-	r.bot.Post(r.first.At, "Run?\n"+markup.Fence("sh", command))
+	r.bot.Post(r.first.At, "Run?\n"+quote.Block("sh", command))
 	if got := r.read(r.first.At.Chat); !strings.Contains(got, command) {
 		r.Errorf("shown %q", got)
 	}
