@@ -28,6 +28,7 @@ func figures(histories ...*history) []figure {
 		{"200-line read_file round, Docker", "ms", inDocker(readRound)},
 		{"round with a checkpoint of 5,000 files", "ms", checkpointRound},
 		{"one question, 75 skills", "ms", oursOnly(func(p program, s setup) (float64, error) { return oneQuestion(p, s, false) }, manySkills)},
+		{"starting a sub-agent", "ms", oursOnly(subAgentStart, nil)},
 		{"first request", "bytes", firstRequest},
 		{"judging a command", "µs", judging},
 		{"echo round, 400 KB conversation", "ms", oursOnly(echoRound, longConversation)},
