@@ -59,6 +59,7 @@ type Settings struct {
 	Cron       Cron       `yaml:"cron"`
 	Delegation Delegation `yaml:"delegation"`
 	Goals      Goals      `yaml:"goals"`
+	Kanban     Kanban     `yaml:"kanban"`
 
 	Gateway                Gateway      `yaml:"gateway"`
 	SessionReset           SessionReset `yaml:"session_reset"`
@@ -185,6 +186,7 @@ func Defaults() Settings {
 		Cron:                   Cron{Timeout: 1800, ScriptTimeout: 120, MaxParallelJobs: 16, OutputRetention: 50, WrapResponse: true},
 		Delegation:             Delegation{MaxIterations: 50, MaxConcurrentChildren: 3, MaxSpawnDepth: 1},
 		Goals:                  Goals{MaxTurns: 20},
+		Kanban:                 defaultKanban(),
 		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
 		Streaming:              Streaming{EditInterval: 1.5},
 		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true},

@@ -76,7 +76,7 @@ func otherKeys() []section {
 		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
 			computer_use context curator dashboard desktop
 			honcho hooks_auto_accept
-			human_delay kanban known_plugin_toolsets lsp max_live_sessions max_turns mcp
+			human_delay known_plugin_toolsets lsp max_live_sessions max_turns mcp
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
 			platform_hints plugins prefill_messages_file privacy
@@ -119,6 +119,7 @@ func otherKeys() []section {
 		{"gateway", "platforms streaming api_server"},
 		{"cron", "mirror_delivery"},
 		{"delegation", "default_toolsets orchestrator_enabled reasoning_effort"},
+		{"kanban", "auto_decompose auto_decompose_per_tick default_assignee dispatch_stale_timeout_seconds max_in_progress_per_profile max_spawn orchestrator_profile"},
 		{"streaming", "buffer_threshold cursor transport"},
 		{"platforms", chatPlatforms},
 		{"platforms.*", "extra home_channel_name"},

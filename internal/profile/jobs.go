@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"hermes/internal/config"
+	"hermes/internal/profile/subcommand"
 	"hermes/internal/store/jobs"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/pause"
@@ -70,24 +71,11 @@ func (d JobDesk) Describe(list ...*jobs.Job) (string, error) {
 
 const cronUsage = `[list | add "SCHEDULE" PROMPT | edit JOB schedule|prompt|name|deliver VALUE | pause|resume|run|remove JOB]`
 
-// firstWord cuts off a word, or several in quotes.
-func firstWord(text string) (word, rest string) {
-	text = strings.TrimSpace(text)
-	for _, quotes := range [][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}} {
-		if inner, opened := strings.CutPrefix(text, quotes[0]); opened && strings.Contains(inner, quotes[1]) {
-			word, rest, _ = strings.Cut(inner, quotes[1])
-			return word, strings.TrimSpace(rest)
-		}
-	}
-	word, rest, _ = strings.Cut(text, " ")
-	return word, strings.TrimSpace(rest)
-}
-
 func (r *request) cron(context.Context) (string, error) {
 	caller, desk := r.input.Caller, JobDesk{r.profile.Config, r.profile.Stores}
 	editor := desk.JobEditor(new(r.current().Current().ToolsOf(caller).Author(caller, r.input.Origin)))
-	action, rest := firstWord(r.args)
-	name, rest := firstWord(rest)
+	action, rest := subcommand.FirstWord(r.args)
+	name, rest := subcommand.FirstWord(rest)
 	var job *jobs.Job
 	var err error
 	switch action = strings.ToLower(action); {
@@ -100,7 +88,7 @@ func (r *request) cron(context.Context) (string, error) {
 	case (action == "add" || action == "create") && rest != "":
 		job, err = editor.Create(jobs.Change{Schedule: &name, Prompt: new(r.profile.Mask(rest))})
 	case action == "edit":
-		field, value := firstWord(rest)
+		field, value := subcommand.FirstWord(rest)
 		value = r.profile.Mask(value)
 		job, err = editor.Edit(name, map[string]jobs.Change{
 			"schedule": {Schedule: new(strings.Trim(value, `"'“”`))}, "prompt": {Prompt: &value}, "name": {Name: &value}, "deliver": {Deliver: &value},

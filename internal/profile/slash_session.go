@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hermes/internal/profile/subcommand"
 	"hermes/internal/store/pause"
 	"hermes/internal/store/session"
 	"hermes/internal/turn"
@@ -69,7 +70,7 @@ func (r *request) title(context.Context) (string, error) {
 }
 
 func (r *request) resume(ctx context.Context) (string, error) {
-	if word, _ := firstWord(r.input.Text); strings.EqualFold(word, "/resume") && slices.Contains([]string{"", "all", "--all"}, r.args) && pause.Check(r.profile.Config.Home) != nil {
+	if word, _ := subcommand.FirstWord(r.input.Text); strings.EqualFold(word, "/resume") && slices.Contains([]string{"", "all", "--all"}, r.args) && pause.Check(r.profile.Config.Home) != nil {
 		return r.resumeWork(ctx)
 	}
 	if r.args == "" {

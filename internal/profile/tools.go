@@ -10,6 +10,7 @@ import (
 	"hermes/internal/toolset/crontool"
 	"hermes/internal/toolset/delegatetool"
 	"hermes/internal/toolset/filetool"
+	"hermes/internal/toolset/kanbantool"
 	"hermes/internal/toolset/memorytool"
 	"hermes/internal/toolset/searchtool"
 	"hermes/internal/toolset/sendtool"
@@ -36,7 +37,7 @@ func (p *Profile) allTools() []tool.Tool {
 			return sendtool.Directory{Config: cfg, Inbox: in}, out, err
 		}, p.agent.Masker))
 	}
-	return append(append(tools, skilltool.Tools(cfg)...),
+	return append(slices.Concat(tools, skilltool.Tools(cfg), kanbantool.Tools(cfg, p.agent.Masker.Mask)),
 		searchtool.New(p.history()),
 		crontool.New(JobDesk{cfg, p.Stores}, p.agent.Masker),
 		delegatetool.New(cfg.Delegation, p.subAgent),

@@ -11,6 +11,8 @@ type Selection struct {
 	Enabled  []string
 	Disabled []string            // applied last
 	Custom   map[string][]string // the user's own toolsets, made of others
+
+	disabling bool
 }
 
 // Select returns the tools that a selection leaves on, and the enabled names that matched none.
@@ -27,8 +29,9 @@ func Select(all []Tool, selection Selection) (set Set, unmatched []string, err e
 			unmatched = append(unmatched, name)
 		}
 	}
+	off := Selection{Custom: selection.Custom, disabling: true}
 	for _, t := range all {
-		if selection.covers(selection.Enabled, t, nil) && !selection.covers(selection.Disabled, t, nil) {
+		if selection.covers(selection.Enabled, t, nil) && !off.covers(selection.Disabled, t, nil) {
 			set = append(set, t)
 		}
 	}
@@ -61,7 +64,10 @@ func (s Selection) covers(names []string, t Tool, within []string) bool {
 		if members, custom := s.Custom[name]; custom && !slices.Contains(within, name) {
 			return s.covers(members, t, append(within, name))
 		}
-		switch name = canonical(name); name {
+		if name = canonical(name); t.Toolset == "kanban" && !s.disabling { // it reaches other profiles, so it must be named
+			return name == t.Toolset || name == t.Name
+		}
+		switch name {
 		case "all", "*", t.Toolset, t.Name:
 			return true
 		case "debugging":

@@ -14,6 +14,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/job/cron"
+	"hermes/internal/job/kanban"
 	"hermes/internal/llm/provider"
 	"hermes/internal/surface/api"
 	"hermes/internal/surface/gateway"
@@ -53,6 +54,7 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 			if err := a.chooseHomes(daemon, names, all); err != nil {
 				return err
 			}
+			daemon.Services = append(daemon.Services, &kanban.Dispatcher{Env: envOf(a.env, daemon.Owner)})
 			return a.runGateway(command.Context(), daemon)
 		},
 	}

@@ -80,6 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.cronCommand(),
 		a.pauseCommand(true),
 		a.pauseCommand(false),
+		a.kanbanCommand(),
 		a.pairingCommand(),
 		a.sendCommand(),
 		a.sessionsCommand(),

@@ -78,7 +78,7 @@ func listEdit(key string, items []string) config.Edit {
 }
 
 func (a *app) switchTools(cfg *config.Config, platform string, names []string, on bool) error {
-	if platform != "" && !slices.Contains(append(config.ChatPlatforms(), surface, "api_server", "acp", "cron", "webhook"), platform) {
+	if platform != "" && !slices.Contains(append(config.ChatPlatforms(), surface, "api_server", "acp", "cron", "kanban", "webhook"), platform) {
 		return usageErrorf("there is no surface %q", platform)
 	}
 	open := *cfg // as it would be with nothing switched off everywhere
