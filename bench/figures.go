@@ -29,7 +29,10 @@ func figures(histories ...*history) []figure {
 		{"round with a checkpoint of 5,000 files", "ms", checkpointRound},
 		{"one question, 75 skills", "ms", oursOnly(func(p program, s setup) (float64, error) { return oneQuestion(p, s, false) }, manySkills)},
 		{"starting a sub-agent", "ms", oursOnly(subAgentStart, nil)},
-		{"first request", "bytes", firstRequest},
+		{"first request", "bytes", func(p program) (float64, error) { return firstRequest(p, nil) }},
+		{"first request, 10 MCP servers", "bytes", oursOnly(firstRequest, manyServers)},
+		{"one question, 10 MCP servers", "ms", oursOnly(func(p program, s setup) (float64, error) { return oneQuestion(p, s, false) }, manyServers)},
+		{"MCP call round", "ms", oursOnly(mcpRound, manyServers)},
 		{"judging a command", "µs", judging},
 		{"echo round, 400 KB conversation", "ms", oursOnly(echoRound, longConversation)},
 		{"sessions list, no messages", "ms", oursOnly(listSessions, nil)},
@@ -75,8 +78,8 @@ func oneQuestion(p program, prepare setup, processor bool) (float64, error) {
 	return medianMillis(samples[1:]), nil
 }
 
-func firstRequest(p program) (float64, error) {
-	in, err := install(p, nil)
+func firstRequest(p program, prepare setup) (float64, error) {
+	in, err := install(p, prepare)
 	if err != nil {
 		return 0, err
 	}

@@ -20,6 +20,10 @@ type figure struct {
 }
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == beServer {
+		serveMCP()
+		return
+	}
 	log.SetFlags(0)
 	ours := flag.String("hermes", "bin/hermes", "our binary")
 	python := flag.String("python-hermes", "", "the Python Hermes's `program`")

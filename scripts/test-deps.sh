@@ -22,7 +22,8 @@ if [ -n "$missing" ]; then
 fi
 
 node=$HOME/.cache/hermes-dev/node
-for package in openai@6.30.1 telegram-test-api@4.2.1 @agentclientprotocol/sdk@2.14.0; do
+for package in openai@6.30.1 telegram-test-api@4.2.1 @agentclientprotocol/sdk@2.14.0 \
+	@modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/conformance@0.1.13; do
 	[ -d "$node/node_modules/${package%@*}" ] || npm install --silent --ignore-scripts --prefix "$node" "$package" || failed="$failed $package"
 done
 

@@ -34,6 +34,9 @@ type Config struct {
 	notes       []Finding
 	pools       map[string][]PoolKey
 	ignoresFile bool
+
+	addedServers map[string]MCPServer // those of MCPServers that are not in the file
+	otherSecrets []string             // of servers that the file did not have when it was loaded
 }
 
 // Var looks a variable up in .env, then in the inherited environment, then among the

@@ -46,7 +46,7 @@ func (l *loader) decode(path []string, n *node, v reflect.Value, tag reflect.Str
 		}
 		if key := path[len(path)-1]; key == "key_env" {
 			l.credentials = append(l.credentials, l.Var(text))
-		} else if namesCredential(key) && !slices.Contains(path, "docker_env") { // those are the container's
+		} else if namesCredential(key) && !slices.Contains(path, "docker_env") && path[0] != "mcp_servers" { // those are the container's, or the server's
 			l.credentials = append(l.credentials, text)
 		}
 		if expand && n.from == "" && strings.Contains(text, "${") && strings.Contains(n.text, "${") {
@@ -106,8 +106,11 @@ func (l *loader) decodeMap(path []string, section *node, v reflect.Value, tag re
 			v.Set(reflect.MakeMap(v.Type()))
 		}
 		item := reflect.New(v.Type().Elem()).Elem()
-		if host, ok := item.Addr().Interface().(*Host); ok {
-			*host = defaultHost("")
+		switch entry := item.Addr().Interface().(type) {
+		case *Host:
+			*entry = defaultHost("")
+		case *MCPServer:
+			*entry = DefaultMCPServer()
 		}
 		l.decode(under(path, kid.key), kid, item, tag)
 		v.SetMapIndex(reflect.ValueOf(kid.key), item)

@@ -101,6 +101,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	l.decode(nil, tree, reflect.ValueOf(&l.Settings).Elem(), "")
 	l.refuseUnenforced()
 	l.checkHosts()
+	l.checkMCP()
 	l.checkPathLimits()
 	l.checkPlatforms()
 	l.findZone()

@@ -142,7 +142,7 @@ func holderOf(tree *node, path []string) string {
 
 // Secrets returns the value of every credential that the profile knows, longest first.
 func (c *Config) Secrets() []string {
-	found := slices.Clone(c.credentials)
+	found := slices.Concat(c.credentials, c.otherSecrets)
 	for _, env := range []Env{c.Dotenv, c.Inherited} {
 		for name, value := range env {
 			found = append(found, secretsIn(name, value)...)

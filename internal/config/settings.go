@@ -46,6 +46,7 @@ type Settings struct {
 	Security            Security                  `yaml:"security"`
 	Audit               Audit                     `yaml:"audit"`
 	Boundary            Boundary                  `yaml:"boundary"`
+	MCPServers          map[string]MCPServer      `yaml:"mcp_servers"`
 	Toolsets            []string                  `yaml:"toolsets"`
 	PlatformToolsets    map[string][]string       `yaml:"platform_toolsets"`
 	CustomToolsets      map[string][]string       `yaml:"custom_toolsets"`

@@ -21,6 +21,7 @@ func spellings() []spelling {
 		{"agent.personalities.*", "agent.personalities.*.system_prompt"},
 		{"providers.*.models", "providers.*.model_names"}, // a plain list says nothing that we use
 		{"custom_providers.*.models", "custom_providers.*.model_names"},
+		{"mcp_servers.*.type", "mcp_servers.*.transport"},
 		{"max_turns", "agent.max_turns"},
 		{"terminal.env_type", "terminal.backend"},
 		{"tools.terminal.cwd", "terminal.cwd"},
@@ -115,7 +116,7 @@ func otherKeys() []section {
 		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},
 		{"security.website_blocklist", "domains enabled shared_files"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
-		{"mcp_servers.*.tools", "exclude include prompts resources"},
+		{"mcp_servers.*", "description elicitation sampling type"},
 		{"gateway", "platforms streaming api_server"},
 		{"cron", "mirror_delivery"},
 		{"delegation", "default_toolsets orchestrator_enabled reasoning_effort"},

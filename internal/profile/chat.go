@@ -75,6 +75,10 @@ func (c *Chat) newest() *Profile {
 func (c *Chat) follow(ctx context.Context) error {
 	p := c.newest()
 	defer p.Close()
+	return c.moveTo(ctx, p)
+}
+
+func (c *Chat) moveTo(ctx context.Context, p *Profile) error {
 	if p == c.profile {
 		return nil
 	}

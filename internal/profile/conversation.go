@@ -115,7 +115,8 @@ func (p *Profile) Prefix(ctx context.Context, opening Opening, caller turn.Calle
 }
 
 func (p *Profile) selectTools(opening Opening) (tools tool.Set, notices []string, err error) {
-	selection := tool.Selection{Enabled: p.Config.Toolsets, Disabled: p.Config.Agent.DisabledToolsets, Custom: p.Config.CustomToolsets}
+	selection := tool.Selection{Enabled: p.Config.Toolsets, Disabled: p.disabledToolsets(), Custom: p.Config.CustomToolsets}
+	selection.AddServers = opening.Toolsets == nil || slices.Contains(opening.Toolsets, "all")
 	if names, listed := p.Config.PlatformToolsets[opening.Surface]; listed {
 		selection.Enabled = names
 	}

@@ -19,7 +19,7 @@ type Toolset struct {
 // Toolsets lists them without opening the profile.
 func Toolsets(cfg *config.Config, surface string) (list []Toolset, _ error) {
 	p := &Profile{Config: cfg, Stores: &Stores{}, agent: &agent.Agent{}}
-	p.tools = p.allTools()
+	p.tools = append(p.allTools(), p.serverTools()...)
 	on, _, err := p.selectTools(Opening{Surface: surface})
 	for _, name := range tool.Set(p.tools).Toolsets() {
 		toolset := Toolset{Name: name, On: on.Has(name)}

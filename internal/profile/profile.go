@@ -28,6 +28,7 @@ type Profile struct {
 	model     *route.Chain
 	agent     *agent.Agent
 	backends  map[string]backend
+	servers   map[string]mcpServer
 	tools     []tool.Tool
 	closers   []func() error
 	// A chat holds life. A reloaded profile holds the database of the one before, and its hosts if they are the same.
@@ -81,7 +82,8 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 	if cfg.Security.RedactSecrets { // the logs are masked even so
 		p.agent.Masker = masker
 	}
-	p.tools = p.allTools()
+	p.openServers(previous)
+	p.tools = append(p.allTools(), p.serverTools()...)
 	go tool.Set(p.tools).Specs() // a tenth of a short run, which another core can do meanwhile
 	if err = p.openBackends(previous); err == nil && !overrides.NoModel {
 		err = p.openModels()

@@ -48,6 +48,7 @@ func (p *Profile) commands() []command {
 		{names: "yolo", help: "Switch approvals off or on for this session", admin: true, anytime: true, run: (*request).toggleYolo},
 		{names: "tools toolsets", help: "List this session's tools", anytime: true, run: (*request).listTools},
 		{names: "skills", help: "List the skills; /NAME [REQUEST] loads one", anytime: true, run: (*request).listSkills},
+		{names: "reload-mcp", help: "Read mcp_servers again, and reconnect to each", admin: true, run: (*request).reloadMCP},
 		{names: "profile", help: "Show the profile", anytime: true, run: (*request).showProfile},
 		{names: "help commands", help: "List these commands", anytime: true, run: (*request).help},
 	}, p.quickCommands()...)

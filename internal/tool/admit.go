@@ -49,7 +49,9 @@ func (g *Gate) admit(ctx context.Context, p *passage) Ruling {
 			return blocked("own-files", fmt.Errorf("refused: file tools never open %s, because %s", effect.Target, why))
 		}
 	}
-	writes := slices.ContainsFunc(effects, func(e Effect) bool { return e.Kind == Write || e.Kind == Execute || e.Kind == Script })
+	writes := slices.ContainsFunc(effects, func(e Effect) bool {
+		return e.Kind == Write || e.Kind == Execute || e.Kind == Script || e.Kind == External
+	})
 	if writes && strings.Contains(p.Call.Arguments, secret.Placeholder) {
 		return blocked("masked-text", errors.New("refused: the call holds the placeholder of a hidden secret, which would be "+
 			"written in place of the real value; change only the lines around it, or have a command copy the value without showing it"))

@@ -11,6 +11,8 @@ type Selection struct {
 	Enabled  []string
 	Disabled []string            // applied last
 	Custom   map[string][]string // the user's own toolsets, made of others
+	// AddServers takes in every MCP server, unless Enabled names some of them or no_mcp.
+	AddServers bool
 
 	disabling bool
 }
@@ -31,11 +33,11 @@ func Select(all []Tool, selection Selection) (set Set, unmatched []string, err e
 	}
 	off := Selection{Custom: selection.Custom, disabling: true}
 	for _, t := range all {
-		if selection.covers(selection.Enabled, t, nil) && !off.covers(selection.Disabled, t, nil) {
+		if t.Late == nil && selection.covers(selection.Enabled, t, nil) && !off.covers(selection.Disabled, t, nil) {
 			set = append(set, t)
 		}
 	}
-	return set, unmatched, nil
+	return append(set, selection.servers(all)...), unmatched, nil
 }
 
 // Has reports whether a tool of that name, or of that toolset, is in the set.
@@ -63,6 +65,9 @@ func (s Selection) covers(names []string, t Tool, within []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		if members, custom := s.Custom[name]; custom && !slices.Contains(within, name) {
 			return s.covers(members, t, append(within, name))
+		}
+		if t.Late != nil {
+			return namesServer(canonical(name), t)
 		}
 		if name = canonical(name); t.Toolset == "kanban" && !s.disabling { // it reaches other profiles, so it must be named
 			return name == t.Toolset || name == t.Name

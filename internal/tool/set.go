@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -64,21 +63,9 @@ func (t Tool) spec() turn.ToolSpec {
 }
 
 func (s Set) describer() Tool {
-	return New("", describeTool, "Show how to use an on-demand tool.", func(_ context.Context, _ *Env, args describeArgs) (Call, error) {
-		var specs []turn.ToolSpec
-		for _, t := range s {
-			if t.Name == args.Name || t.Toolset == args.Name && t.OnDemand {
-				specs = append(specs, t.spec())
-			}
-		}
-		if specs == nil {
-			return Call{}, s.unavailable(args.Name)
-		}
-		return Call{Summary: args.Name, Run: func(context.Context) (any, error) {
-			return struct {
-				Tools []turn.ToolSpec `json:"tools"`
-			}{specs}, nil
-		}}, nil
+	return New("", describeTool, "Show how to use an on-demand tool.", func(ctx context.Context, env *Env, args describeArgs) (Call, error) {
+		described, err := s.describe(ctx, env, args.Name)
+		return Call{Summary: args.Name, Run: func(context.Context) (any, error) { return described, nil }}, err
 	})
 }
 
@@ -101,16 +88,17 @@ func (s Set) prepare(ctx context.Context, env *Env, call turn.ToolCall) (Call, e
 	if strings.TrimSpace(call.Arguments) == "" {
 		arguments = json.RawMessage("{}")
 	}
-	if i := slices.IndexFunc(s, func(t Tool) bool { return t.Name == call.Name }); i >= 0 {
-		return s[i].Prepare(ctx, env, arguments)
-	}
 	switch call.Name {
 	case describeTool:
 		return s.describer().Prepare(ctx, env, arguments)
 	case callTool:
 		return Call{}, fmt.Errorf(`%s takes {"name": "...", "arguments": {...}}, so nothing ran`, callTool)
 	}
-	return Call{}, s.unavailable(call.Name)
+	t, err := s.find(ctx, env, call.Name)
+	if err != nil {
+		return Call{}, err
+	}
+	return t.Prepare(ctx, env, arguments)
 }
 
 // Names lists the tools.

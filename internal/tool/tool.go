@@ -22,6 +22,8 @@ type Tool struct {
 	Description string
 	// OnDemand keeps the schema out of every request; the model asks for it when needed.
 	OnDemand bool
+	// Late, if set, makes this the entry for an MCP server, with no Schema or Prepare of its own.
+	Late *Late
 
 	Schema  func() json.RawMessage
 	Prepare func(ctx context.Context, env *Env, arguments json.RawMessage) (Call, error)
@@ -116,12 +118,13 @@ type Failer interface {
 type EffectKind int
 
 const (
-	Execute EffectKind = iota // run Target as shell text, in Dir
-	Script                    // run Target as a program that cannot be analysed, in Dir
-	Read                      // read the file or tree at Target
-	Write                     // create or change the file at Target
-	Delete                    // remove the file at Target
-	Change                    // change the session's own state, or talk to the caller
+	Execute  EffectKind = iota // run Target as shell text, in Dir
+	Script                     // run Target as a program that cannot be analysed, in Dir
+	Read                       // read the file or tree at Target
+	Write                      // create or change the file at Target
+	Delete                     // remove the file at Target
+	Change                     // change the session's own state, or talk to the caller
+	External                   // hand the arguments to an MCP server, whose doings cannot be judged here
 )
 
 // Effect is one thing that a call will do. A path in Target is absolute and resolved.

@@ -168,7 +168,7 @@ func (r *resolved) closeHome(files host.FS, root string) {
 const (
 	stateFolders = `auth backups checkpoints cron home hooks kanban logs mcp-tokens memories pairing pending platforms
 		profiles sandboxes secrets sessions state-snapshots whatsapp`
-	codeFolders = "bin hermes-agent node plugins scripts skills"
+	codeFolders = "bin hermes-agent mcp-servers node plugins scripts skills"
 )
 
 func (r *resolved) check(scope Scope, links map[Entry][]string, files host.FS) error {

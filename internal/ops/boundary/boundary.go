@@ -14,6 +14,7 @@ import (
 	"hermes/internal/host"
 	"hermes/internal/host/shell"
 	"hermes/internal/profile"
+	"hermes/internal/toolset/mcptool"
 )
 
 // Report is all that one run found.
@@ -193,6 +194,9 @@ func (r *run) notCovered(ctx context.Context) []string {
 			"Commands can still read what programs need, such as /usr and some files in /etc.", "Path limits do not cover the network.")
 	} else {
 		gaps = append(gaps, "No path limit holds commands: they reach all that "+r.facts.User+" can. To set one, use agent.workdir or tools.terminal.allowed_paths.")
+	}
+	if servers := mcptool.Enabled(r.cfg); len(servers) > 0 {
+		gaps = append(gaps, mcptool.WhereServersRun+" This profile has: "+strings.Join(servers, ", ")+".")
 	}
 	return append(gaps, "Model calls and web tools run in the hermes process, outside any sandbox or container.")
 }

@@ -68,6 +68,7 @@ func checks() []check {
 		{"host", (*exam).host},
 		{"tools", (*exam).tools},
 		{"checkpoints", (*exam).checkpoints},
+		{"mcp", (*exam).mcpServers},
 		{"risks", (*exam).risks},
 	}
 }

@@ -68,6 +68,7 @@ func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initial
 		AgentInfo:       &sdk.Implementation{Name: "hermes", Title: new("Hermes"), Version: s.Version},
 		AgentCapabilities: sdk.AgentCapabilities{
 			LoadSession:        true,
+			McpCapabilities:    sdk.McpCapabilities{Http: true, Sse: true},
 			PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true},
 			SessionCapabilities: sdk.SessionCapabilities{
 				List: &sdk.SessionListCapabilities{}, Resume: &sdk.SessionResumeCapabilities{}, Close: &sdk.SessionCloseCapabilities{},

@@ -45,7 +45,7 @@ type session struct {
 }
 
 func (s *server) NewSession(ctx context.Context, request sdk.NewSessionRequest) (sdk.NewSessionResponse, error) {
-	session, err := s.open(ctx, "", request.Cwd)
+	session, err := s.open(ctx, "", request.Cwd, request.McpServers)
 	if err != nil {
 		return sdk.NewSessionResponse{}, failure(err)
 	}
@@ -53,7 +53,7 @@ func (s *server) NewSession(ctx context.Context, request sdk.NewSessionRequest) 
 }
 
 func (s *server) ResumeSession(ctx context.Context, request sdk.ResumeSessionRequest) (sdk.ResumeSessionResponse, error) {
-	session, err := s.open(ctx, request.SessionId, request.Cwd)
+	session, err := s.open(ctx, request.SessionId, request.Cwd, request.McpServers)
 	if err != nil {
 		return sdk.ResumeSessionResponse{}, failure(err)
 	}
@@ -61,7 +61,7 @@ func (s *server) ResumeSession(ctx context.Context, request sdk.ResumeSessionReq
 }
 
 func (s *server) LoadSession(ctx context.Context, request sdk.LoadSessionRequest) (sdk.LoadSessionResponse, error) {
-	session, err := s.open(ctx, request.SessionId, request.Cwd)
+	session, err := s.open(ctx, request.SessionId, request.Cwd, request.McpServers)
 	if err == nil {
 		err = session.replay()
 	}
@@ -72,7 +72,7 @@ func (s *server) LoadSession(ctx context.Context, request sdk.LoadSessionRequest
 }
 
 // open opens the stored session with an id, or a new one. The context is that of the request.
-func (s *server) open(ctx context.Context, id sdk.SessionId, dir string) (*session, error) {
+func (s *server) open(ctx context.Context, id sdk.SessionId, dir string, servers []sdk.McpServer) (*session, error) {
 	if !filepath.IsAbs(dir) {
 		return nil, invalid("cwd must be an absolute path, and %q is not", dir)
 	}
@@ -81,6 +81,7 @@ func (s *server) open(ctx context.Context, id sdk.SessionId, dir string) (*sessi
 	if err != nil {
 		return nil, err
 	}
+	leftOut := profile.AddEditorServers(cfg, surface, serversOf(servers, dir))
 	p, err := profile.Open(cfg, profile.Overrides{Dir: dir})
 	if err != nil {
 		return nil, err
@@ -100,6 +101,7 @@ func (s *server) open(ctx context.Context, id sdk.SessionId, dir string) (*sessi
 		return nil, errors.Join(err, p.Close())
 	}
 	opened.id, opened.models = cmp.Or(id, sdk.SessionId(opened.chat.Session())), opened.chat.Models(ctx)
+	opened.notices = append(opened.notices, leftOut...)
 	opened.life, opened.end = context.WithCancel(context.Background())
 
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -82,6 +83,9 @@ func joinOptionalValues(args []string, isCommand func(string) bool) []string {
 	joined := []string{}
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
+		if (arg == "--args" || arg == "--") && slices.Contains(joined, "mcp") { // the rest is another program's
+			return slices.Concat(joined, []string{"--"}, args[i+1:])
+		}
 		if (arg == "-c" || arg == "--continue") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") && !isCommand(args[i+1]) {
 			i++
 			arg = "--continue=" + args[i]
