@@ -131,8 +131,7 @@ func (r *run) inWorkingDir(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	resolved, err := files.Resolve(host.Join(facts, dir, strings.Trim(name, `"`)))
-	within := func(top string) bool { return strings.HasPrefix(resolved+"/", strings.TrimSuffix(top, "/")+"/") }
-	if err == nil && !within(dir) && !within(r.Dir) {
+	if err == nil && !within(dir, resolved) && !within(r.Dir, resolved) {
 		err = fmt.Errorf("it is outside the working directory %s", r.Dir)
 	}
 	return resolved, err

@@ -49,6 +49,17 @@ type Display struct {
 	BusyAckEnabled           bool                       `yaml:"busy_ack_enabled"`
 	InterimAssistantMessages bool                       `yaml:"interim_assistant_messages"`
 	Platforms                map[string]PlatformDisplay `yaml:"platforms"`
+
+	// These are the terminal's alone.
+	Interface     string `yaml:"interface" enum:"cli tui"`
+	Theme         string `yaml:"theme" enum:"auto dark light"`
+	ShowReasoning bool   `yaml:"show_reasoning"`
+}
+
+// Chinese reports whether Language names Chinese, the one language with words of its own.
+func (d Display) Chinese() bool {
+	language := strings.ToLower(d.Language)
+	return strings.HasPrefix(language, "zh") || language == "chinese" || language == "中文"
 }
 
 // PlatformDisplay replaces parts of Display and Streaming on one platform.

@@ -190,7 +190,7 @@ func Defaults() Settings {
 		Kanban:                 defaultKanban(),
 		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
 		Streaming:              Streaming{EditInterval: 1.5},
-		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true},
+		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true, Interface: "cli", Theme: "auto"},
 		GroupSessionsPerUser:   true,
 		UnauthorizedDMBehavior: "pair",
 		Platforms:              defaultPlatforms(),

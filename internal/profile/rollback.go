@@ -107,12 +107,8 @@ func (c *Checkpoints) List() string {
 		return "There are no checkpoints of " + c.start.Dir + "."
 	}
 	lines := []string{"Checkpoints of " + c.start.Dir + ", newest first:"}
-	for i, entry := range c.entries {
-		line := fmt.Sprintf("%3d  %s  %s", i+1, entry.Time.In(c.profile.agent.Location).Format("Jan 02 15:04:05"), entry.Reason)
-		if at := (site{entry.store.Host.Name(), entry.Dir}); at != c.start {
-			line += "  (in " + at.Dir + " on " + at.Host + ")"
-		}
-		lines = append(lines, line)
+	for i, entry := range c.describe() {
+		lines = append(lines, fmt.Sprintf("%3d  %s  %s", i+1, entry.When, entry.Reason))
 	}
 	return strings.Join(lines, "\n")
 }

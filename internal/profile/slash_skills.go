@@ -14,14 +14,12 @@ import (
 )
 
 func (r *request) listSkills(context.Context) (string, error) {
-	tools := r.current().Current().ToolsOf(r.input.Caller)
-	if !tools.Has(skilltool.View) {
+	if !r.current().Current().ToolsOf(r.input.Caller).Has(skilltool.View) {
 		return "Skills are not switched on for you here.", nil
 	}
-	usable, _ := skills.NewLibrary(r.profile.Config).For(skills.Audience{Surface: r.input.Caller.Surface, Has: tools.Has})
 	var lines []string
-	for _, skill := range usable {
-		lines = append(lines, fmt.Sprintf("%-28s %.100s", "/"+skill.Name, skill.Description))
+	for _, skill := range r.Skills(r.input.Caller) {
+		lines = append(lines, fmt.Sprintf("%-28s %.100s", "/"+skill.Name, skill.Help))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "There are no skills."), nil
 }

@@ -19,6 +19,7 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/llm/provider"
 	"hermes/internal/profile"
+	"hermes/internal/surface/tui"
 	"hermes/internal/turn"
 )
 
@@ -28,14 +29,15 @@ const (
 )
 
 type chatFlags struct {
-	query            string
-	resume, carryOn  string
-	images           []string
-	quiet, jsonLines bool
-	checkpoints      bool
-	worktree         bool
-	overrides        profile.Overrides
-	opening          profile.Opening
+	query              string
+	resume, carryOn    string
+	images             []string
+	quiet, jsonLines   bool
+	checkpoints        bool
+	worktree           bool
+	fullScreen, inline bool
+	overrides          profile.Overrides
+	opening            profile.Opening
 }
 
 // chatCommand makes both `hermes` and `hermes chat`, which differ in the flag that takes the task.
@@ -72,6 +74,9 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.BoolVarP(&f.worktree, "worktree", "w", false, "work in a new git worktree, which is removed if nothing was done in it")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
 	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
+	flags.BoolVar(&f.fullScreen, "tui", false, "take the whole screen, with a list of sessions")
+	flags.BoolVar(&f.inline, "cli", false, "stay inline, whatever HERMES_TUI and display.interface say")
+	command.MarkFlagsMutuallyExclusive("tui", "cli")
 	command.MarkFlagsMutuallyExclusive("resume", "continue")
 	_ = command.RegisterFlagCompletionFunc("resume", a.completeSessions) // the flag exists
 	return command
@@ -117,33 +122,36 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	} else if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, p.Close()) }()
 
 	f.opening.OneShot = oneShot
 	f.opening.Yolo = f.opening.Yolo || config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE"))
 	chat, notices, err := openChat(ctx, p, f)
 	if err != nil {
-		return err
+		return errors.Join(err, p.Close())
 	}
-	defer func() { err = errors.Join(err, chat.Close("cli_close")) }()
-	out := &printer{stdout: a.stdout, stderr: a.stderr, quiet: f.quiet, jsonLines: f.jsonLines}
-	for _, notice := range notices {
-		out.notice(notice)
-	}
+	seat := &tui.Seat{Profile: p, Chat: chat, Notices: notices}
+	defer func() { err = errors.Join(err, seat.Close()) }()
 
 	input := agent.Input{Caller: localCaller()}
-	if f.opening.Yolo {
-		out.progress("YOLO: risky actions run without asking")
-	}
-	if isTerminal(a.stdin) && isTerminal(a.stderr) {
-		input.Asker = terminalAsker{a}
-	}
 	for _, path := range f.images {
 		image, err := chat.Image(ctx, path)
 		if err != nil {
 			return err
 		}
 		input.Images = append(input.Images, image)
+	}
+	if !oneShot && !f.jsonLines && !f.quiet && a.canDraw() {
+		return a.runInterface(ctx, seat, f, input.Images)
+	}
+	out := &printer{stdout: a.stdout, stderr: a.stderr, quiet: f.quiet, jsonLines: f.jsonLines}
+	for _, notice := range notices {
+		out.notice(notice)
+	}
+	if f.opening.Yolo {
+		out.progress("YOLO: risky actions run without asking")
+	}
+	if isTerminal(a.stdin) && isTerminal(a.stderr) {
+		input.Asker = terminalAsker{a}
 	}
 	if !oneShot {
 		return a.readTurns(ctx, chat, input, out)

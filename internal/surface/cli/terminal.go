@@ -8,13 +8,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strconv"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"hermes/internal/text/printable"
 )
 
 func isTerminal(stream any) bool {
@@ -22,33 +22,8 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// steers reports whether a terminal would act on r instead of showing it.
-func steers(r rune) bool {
-	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
-}
-
-// plain drops the characters that steer a terminal.
-func plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if steers(r) {
-			return -1
-		}
-		return r
-	}, text)
-}
-
-// visible spells out every character that cannot be seen, for text that a person must judge.
-func visible(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r == '\n' || unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
+func plain(text string) string   { return printable.Plain(text) }
+func visible(text string) string { return printable.Visible(text) }
 
 // clip puts text on one line of at most width characters.
 func clip(text string, width int) string {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/yuin/goldmark/v2/ast"
 	gfm "github.com/yuin/goldmark/v2/extension/ast"
+
+	"hermes/internal/text/markdown"
 )
 
 type style uint8
@@ -69,9 +71,9 @@ type flattener struct {
 	markers string // of the list items that have begun and shown nothing yet
 }
 
-func flatten(markdown string, maxURL int) []*block {
-	f := flattener{source: []byte(strings.ToValidUTF8(markdown, "\uFFFD")), maxURL: maxURL}
-	f.children(parse(f.source), false, "")
+func flatten(text string, maxURL int) []*block {
+	f := flattener{source: []byte(strings.ToValidUTF8(text, "\uFFFD")), maxURL: maxURL}
+	f.children(markdown.Parse(f.source), false, "")
 	return f.blocks
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/width"
+	"hermes/internal/text/markdown"
 )
 
 // maxColumn bounds the padding of a table. A longer cell pushes the rest of its own row along.
@@ -156,7 +156,7 @@ func (d *Dialect) text(text string) string {
 			return out.String() + apply(d.Escape, text[done:])
 		}
 		if at += found; webAddress(text[at:]) {
-			end := at + addressLength(text[at:])
+			end := at + markdown.AddressLength(text[at:])
 			out.WriteString(apply(d.Escape, text[done:at]) + d.URL(text[at:end]))
 			done, at = end, end-1
 		}
@@ -203,16 +203,11 @@ func columns(text string) (n int) {
 	for _, r := range text {
 		switch {
 		case r > unicode.MaxASCII && unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		case isWide(r):
+		case markdown.IsWide(r):
 			n += 2
 		default:
 			n++
 		}
 	}
 	return n
-}
-
-func isWide(r rune) bool {
-	kind := width.LookupRune(r).Kind()
-	return kind == width.EastAsianWide || kind == width.EastAsianFullwidth
 }

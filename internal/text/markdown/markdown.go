@@ -1,4 +1,5 @@
-package markup
+// Package markdown parses the Markdown that models write, in linear time.
+package markdown
 
 import (
 	"bytes"
@@ -13,6 +14,7 @@ import (
 	"github.com/yuin/goldmark/v2/parser"
 	"github.com/yuin/goldmark/v2/text"
 	"github.com/yuin/goldmark/v2/util"
+	"golang.org/x/text/width"
 )
 
 // The parser is quadratic in how deep blocks nest, and in the marks of one paragraph. Past these
@@ -22,9 +24,9 @@ const (
 	inlineBudget = 1 << 27 // bytes that may be scanned in search of closing marks
 )
 
-// parse reads GFM without raw HTML and link definitions, which a reader should see as written,
+// Parse reads GFM without raw HTML and link definitions, which a reader should see as written,
 // and without underlined headings: a model's --- is a rule.
-func parse(source []byte) ast.Node {
+func Parse(source []byte) ast.Node {
 	budget := inlineBudget
 	return parser.New(
 		parser.WithDefaultParsers(false),
@@ -92,13 +94,13 @@ func (address) Parse(_ ast.Node, reader text.Reader, _ parser.Context) ast.Node 
 	if !bytes.HasPrefix(line, []byte("://")) {
 		return nil
 	}
-	n := addressLength(util.BytesToReadOnlyString(line))
+	n := AddressLength(util.BytesToReadOnlyString(line))
 	reader.Advance(n)
 	return ast.NewText(text.NewSingleLineValueFromSegment(segment.WithStop(segment.Start+n), reader.Decoder())) // the text after it joins this node
 }
 
-// addressLength says how much of text belongs to the web address that it starts in.
-func addressLength(text string) int {
+// AddressLength says how much of text belongs to the web address that it starts in.
+func AddressLength(text string) int {
 	if end := strings.IndexFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("\"<>[]|`\\*", r) }); end >= 0 {
 		text = text[:end]
 	}
@@ -129,7 +131,7 @@ func (emphasis) Parse(_ ast.Node, reader text.Reader, pc parser.Context) ast.Nod
 		opens, closes = false, false
 	case char == '_':
 		opens, closes = opens && (!closes || util.IsPunctRune(before)), closes && (!opens || util.IsPunctRune(after))
-	case isWide(before) || isWide(after):
+	case IsWide(before) || IsWide(after):
 		opens, closes = !unicode.IsSpace(after), !unicode.IsSpace(before)
 	}
 	value := text.NewSingleLineValueFromSegment(segment.WithStop(segment.Start+n), reader.Decoder())
@@ -179,4 +181,10 @@ func (raggedTables) Transform(node *ast.Paragraph, reader text.Reader, _ parser.
 		kept.SetSource(lines)
 		node.Parent().ReplaceChild(node, kept)
 	}
+}
+
+// IsWide reports whether r takes two columns, as CJK characters do.
+func IsWide(r rune) bool {
+	kind := width.LookupRune(r).Kind()
+	return kind == width.EastAsianWide || kind == width.EastAsianFullwidth
 }
