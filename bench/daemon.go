@@ -174,8 +174,10 @@ func (d *daemon) memory(field string) (float64, error) {
 }
 
 // processorTime sums the threads, since the figure for the process counts only whole ticks.
-func (d *daemon) processorTime() (total time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprint("/proc/", d.process.Process.Pid, "/task/*/schedstat"))
+func (d *daemon) processorTime() time.Duration { return processorTime(d.process.Process.Pid) }
+
+func processorTime(pid int) (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprint("/proc/", pid, "/task/*/schedstat"))
 	for _, thread := range threads {
 		text, _ := os.ReadFile(thread)
 		first, _, _ := strings.Cut(string(text), " ")

@@ -40,7 +40,7 @@ func figures(histories ...*history) []figure {
 	for _, h := range histories {
 		all = append(all, h.figures()...)
 	}
-	return append(all, gatewayFigures()...)
+	return slices.Concat(all, terminalFigures(), gatewayFigures())
 }
 
 func oursOnly(measure func(program, setup) (float64, error), prepare setup) func(program) (float64, error) {

@@ -66,7 +66,9 @@ func (p *pane) do(args ...string) string {
 	return string(output)
 }
 
-func (p *pane) format(text string) string { return strings.TrimSpace(p.do("display-message", "-p", text)) }
+func (p *pane) format(text string) string {
+	return strings.TrimSpace(p.do("display-message", "-p", text))
+}
 
 // hermes returns the id of the shell's child, or "".
 func (p *pane) hermes() string {
@@ -120,14 +122,16 @@ func (p *pane) wait(texts ...string) string {
 func (p *pane) idle(texts ...string) string {
 	p.t.Helper()
 	p.wait(texts...)
-	return p.until("rest", func(screen string) bool { return strings.Contains(screen, ready) && !strings.Contains(screen, "esc stops") })
+	return p.until("rest", func(screen string) bool {
+		return strings.Contains(screen, ready) && !strings.Contains(screen, "esc stops")
+	})
 }
 
 // steady hides what differs from run to run.
 func steady(screen string) string {
 	for _, pair := range [][2]string{
 		{`(?m)  (\d+ms|[\d.]+s|\d+m\d+s)$`, ""}, {`Thought for \S+`, "Thought"}, {`[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]`, "*"}, {`… \w+s ·`, "… 0s ·"},
-		{` +\w+s left`, "  TIME left"}, {` +剩余 \w+`, "  剩余 TIME"}, {`\d{8}_\d{6}_\w+`, "SESSION"}, {`/\S*/work\b`, "~/work"}, {`\d+m ago  |\d+m ago\b`, "just now"},
+		{` +\w+s left`, "  TIME left"}, {` +剩余 \w+`, "  剩余 TIME"}, {`\d{8}_\d{6}_\w+`, "SESSION"}, {` /\S*/work\b`, " ~/work"},
 	} {
 		screen = regexp.MustCompile(pair[0]).ReplaceAllString(screen, pair[1])
 	}

@@ -104,6 +104,14 @@ func (m *model) pose(p *prompt) {
 	}
 	m.prompts, m.picker, m.expanded = append(m.prompts, p), nil, false
 	m.arm(p)
+	m.measure()
+}
+
+// rearm starts the wait for a still keyboard anew, when the prompt in front has just come into view.
+func (m *model) rearm() {
+	if len(m.prompts) > 0 {
+		m.arm(m.prompts[0])
+	}
 }
 
 func (m *model) arm(p *prompt) {
@@ -119,9 +127,8 @@ func (m *model) withdraw(p *prompt, timedOut bool) {
 	if p.typed, p.expired = nil, timedOut && p.secret; p.expired {
 		return
 	}
-	if m.prompts = slices.DeleteFunc(m.prompts, func(other *prompt) bool { return other == p }); len(m.prompts) > 0 {
-		m.arm(m.prompts[0])
-	}
+	m.prompts = slices.DeleteFunc(m.prompts, func(other *prompt) bool { return other == p })
+	m.rearm()
 }
 
 func (m *model) answer(p *prompt, with answer) {

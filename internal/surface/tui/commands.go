@@ -11,6 +11,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"hermes/internal/agent"
 	"hermes/internal/profile"
 )
 
@@ -88,14 +89,15 @@ func (m *model) run(line string) {
 		if c.describe().Name != name || c.takes != nil && !c.takes(args) {
 			continue
 		}
-		if m.scrolled = false; args != "" || c.takes == nil && name != "quit" && name != "clear" {
-			m.add(said{text: m.seat.Profile.Mask(line)})
+		msg := &message{line: line, said: said{text: m.seat.Profile.Mask(line)}, run: func() { c.run(m, args) }}
+		switch {
+		case c.args == "" && args != "" && !slices.Contains([]string{"now", "-y", "--yes"}, args) || c.args == "PATH" && args == "":
+			msg.run = func() { m.report(fmt.Errorf("usage: /%s %s", name, c.args)) }
+		case name == "quit" || args == "" && c.takes != nil: // a picker takes the very next key
+			msg.run()
+			return
 		}
-		if c.args == "" && args != "" && !slices.Contains([]string{"now", "-y", "--yes"}, args) || c.args == "PATH" && args == "" {
-			m.report(fmt.Errorf("usage: /%s %s", name, c.args))
-		} else {
-			c.run(m, args)
-		}
+		m.held, m.scrolled = append(m.held, msg), false
 		return
 	}
 	m.submit(line)
@@ -165,12 +167,7 @@ func (m *model) attach(name string) {
 	m.busyWith(func(ctx context.Context, seat Seat, _ *send) update {
 		image, err := seat.Chat.Image(ctx, name)
 		return func() {
-			if m.report(err); err != nil {
-				m.giveBack(m.held) // they were written about the picture
-				m.held = nil
-			} else if len(m.held) > 0 {
-				m.held[0].pictures, m.held[0].images = append(m.held[0].pictures, image), m.held[0].images+1
-			} else {
+			if !m.failed(err) {
 				m.Images = append(m.Images, image)
 			}
 		}
@@ -180,12 +177,12 @@ func (m *model) attach(name string) {
 var errBusy = errors.New("a turn is running: wait for it, or /stop it first")
 
 func (m *model) clear(string) {
-	if m.open > 0 {
-		m.report(errBusy)
+	if len(m.sends) > 0 {
+		m.failed(errBusy)
 		return
 	}
 	m.redraw(false)
-	m.held = append(m.held, &message{line: "/new"})
+	m.start("/new", agent.Input{}, false)
 }
 
 func (m *model) profile(args string) {
@@ -211,16 +208,13 @@ func (m *model) profile(args string) {
 // useProfile opens the new profile first, so that one which fails leaves the user where they were.
 func (m *model) useProfile(name string) {
 	if len(m.sends) > 0 {
-		m.report(errBusy)
+		m.failed(errBusy)
 		return
 	}
 	m.busyWith(func(ctx context.Context, _ Seat, _ *send) update {
 		seat, err := m.Open(ctx, name)
 		return func() {
-			if err != nil {
-				m.report(err)
-				m.giveBack(m.held) // they were meant for the other profile's host
-				m.held = nil
+			if m.failed(err) {
 				return
 			}
 			m.work.stop()

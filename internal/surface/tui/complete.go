@@ -36,7 +36,9 @@ func completable(before string, firstLine bool) string {
 	}
 	previous, _ := utf8.DecodeLastRuneInString(before[:at])
 	word := before[at:]
-	if previous < utf8.RuneSelf && !unicode.IsSpace(previous) && previous != '(' || strings.Contains(word, " ") && !(strings.Contains(word, `:"`) && strings.Count(word, `"`) == 1) {
+	inAddress := previous < utf8.RuneSelf && !unicode.IsSpace(previous) && previous != '('
+	inQuotes := strings.Count(word, `"`) == 1
+	if inAddress || strings.Contains(word, " ") && !inQuotes {
 		return ""
 	}
 	return word

@@ -81,6 +81,9 @@ func (e *editor) lines(width, height int) ([]string, *tea.Cursor) {
 		e.SetWidth(width)
 		e.Model, _ = e.Update(nil)
 	}
+	if e.Value() == "" { // as it mostly is while a reply streams
+		return []string{""}, e.Cursor()
+	}
 	lines := strings.Split(e.View(), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimRight(lines[i], " ")
@@ -113,10 +116,8 @@ func (m *model) openEditor() {
 			text, err = os.ReadFile(file.Name())
 		}
 		return update(func() {
-			if m.editing = false; len(m.prompts) > 0 {
-				m.arm(m.prompts[0])
-			}
-			if err != nil {
+			m.editing = false
+			if m.rearm(); err != nil {
 				m.report(fmt.Errorf("the editor %q failed (%w); set EDITOR to the one you use", name, err))
 			} else if m.fits(len(text)) {
 				m.editor.set(strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"))

@@ -92,3 +92,8 @@ func (h *history) step(by int, current string) (text string, moved bool) {
 	}
 	return entries[len(entries)-h.back], true
 }
+
+// showing reports whether text is the entry that step last gave, unchanged.
+func (h *history) showing(text string) bool {
+	return h.back > 0 && h.entries[len(h.entries)-h.back] == text
+}

@@ -82,9 +82,9 @@ func (m *model) pressEditor(key tea.KeyPressMsg) {
 		m.leave()
 	case name == "backspace" && e.Value() == "" && len(m.Images) > 0:
 		m.Images = m.Images[:len(m.Images)-1]
-	case (name == "up" || name == "ctrl+p") && e.onFirstRow():
+	case (name == "up" || name == "ctrl+p") && (e.onFirstRow() || m.history.showing(e.text())):
 		m.browse(1)
-	case (name == "down" || name == "ctrl+n") && e.onLastRow():
+	case (name == "down" || name == "ctrl+n") && (e.onLastRow() || m.history.showing(e.text())):
 		m.browse(-1)
 	default:
 		e.press(key)

@@ -155,6 +155,8 @@ func (m *model) handle(msg tea.Msg) {
 		msg()
 	case heard:
 		m.hear(msg.send, msg.Event)
+	case tea.ResumeMsg:
+		m.rearm()
 	case tick:
 		m.ticking = false
 	case tea.KeyPressMsg:

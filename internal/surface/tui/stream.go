@@ -20,6 +20,7 @@ type stream struct {
 	fence   string       // what closes the block of code that is open
 	code    *highlighter // set if that block is in no list or quote, and so goes out line by line
 	done    []*item
+	rest    *item // what unfinished last gave, until more comes
 }
 
 // write returns the parts that text has finished.
@@ -33,7 +34,7 @@ func (s *stream) write(text string) (done []*item) {
 			s.line = len(s.pending)
 		}
 	}
-	done, s.done = s.done, nil
+	done, s.done, s.rest = s.done, nil, nil
 	return done
 }
 
@@ -89,9 +90,13 @@ func (s *stream) cut(n int, joined bool) {
 
 // unfinished returns what has come since the last cut, or its end if that is long.
 func (s *stream) unfinished() *item {
-	if len(s.pending) == 0 {
-		return nil
+	if s.rest == nil && len(s.pending) > 0 {
+		s.rest = s.preview()
 	}
+	return s.rest
+}
+
+func (s *stream) preview() *item {
 	text := lastBytes(string(tail(s.pending, liveBytes+1)), liveBytes)
 	if s.code != nil {
 		if strings.Trim(text, s.fence[:1]) == "" {

@@ -38,11 +38,14 @@ func harmless(text string) string {
 
 func clean(text string) string { return strings.ReplaceAll(harmless(text), "\t", "    ") }
 
+// flat is clean for text that stays on one row.
+func flat(text string) string { return strings.ReplaceAll(clean(text), "\n", " ") }
+
 func columns(text string) int { return ansi.StringWidth(text) }
 
 func (r row) width() (n int) {
 	for _, s := range r {
-		n += columns(clean(s.text))
+		n += columns(flat(s.text))
 	}
 	return n
 }
@@ -64,7 +67,7 @@ func (r row) clip(width int) row {
 	}
 	var kept row
 	for _, s := range r {
-		s.text = clean(s.text)
+		s.text = flat(s.text)
 		if columns(s.text) >= width {
 			return append(kept, span{s.style, ansi.Truncate(s.text+"  ", width, "…")})
 		}
@@ -156,8 +159,12 @@ func lastBreak(line string, limit int) int {
 	if line[limit] == ' ' {
 		return limit
 	}
-	best, rest, state := limit, line[:min(len(line), limit+utf8.UTFMax)], -1
-	for at := 0; rest != ""; {
+	best, word := limit, strings.LastIndexByte(line[:limit], ' ')+1
+	if strings.TrimSpace(line[:word]) != "" {
+		best = word
+	}
+	rest, state := line[word:min(len(line), limit+utf8.UTFMax)], -1
+	for at := word; rest != ""; {
 		var segment string
 		segment, rest, _, state = uniseg.FirstLineSegmentInString(rest, state)
 		if at += len(segment); at > limit {
@@ -165,7 +172,7 @@ func lastBreak(line string, limit int) int {
 		}
 		before, _ := utf8.DecodeLastRuneInString(segment)
 		after, _ := utf8.DecodeRuneInString(rest)
-		if (before == ' ' || markdown.IsWide(before) || markdown.IsWide(after)) && strings.TrimSpace(line[:at]) != "" {
+		if markdown.IsWide(before) || markdown.IsWide(after) {
 			best = at
 		}
 	}

@@ -152,7 +152,7 @@ func (t theme) sequence(s style) string {
 func (t theme) paint(r row) string {
 	var out strings.Builder
 	for _, s := range r {
-		text := strings.ReplaceAll(clean(s.text), "\n", " ")
+		text := flat(s.text)
 		if on := t.sequence(s.style); on != "" && text != "" {
 			text = on + text + "\x1b[m"
 		}

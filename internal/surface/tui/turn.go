@@ -40,10 +40,12 @@ type send struct {
 // message is something that the user has entered.
 type message struct {
 	said
-	line     string // what the chat gets
-	pictures []turn.Image
-	mode     string // what it does to a running turn; blank for a command
-	anytime  bool
+	line          string // what the chat gets
+	pictures      []turn.Image
+	takesPictures bool
+	mode          string // what it does to a running turn; blank for a command
+	anytime       bool
+	run           func() // set for a command of our own
 }
 
 type heard struct {
@@ -70,9 +72,7 @@ func (m *model) submit(line string) {
 	if command.Name == "" && isLoneWord {
 		msg.mode, msg.anytime = "", true // a mistake, which must not stop a turn
 	}
-	if msg.mode != "" || command.Args == "[REQUEST]" {
-		msg.pictures, msg.images, m.Images = m.Images, len(m.Images), nil
-	}
+	msg.takesPictures = msg.mode != "" || command.Args == "[REQUEST]"
 	m.held, m.scrolled = append(m.held, msg), false
 }
 
@@ -84,6 +84,14 @@ func (m *model) release() {
 		}
 		msg := m.held[0]
 		m.held = m.held[1:]
+		if msg.run != nil {
+			m.show(msg)
+			msg.run()
+			continue
+		}
+		if msg.takesPictures {
+			msg.pictures, msg.images, m.Images = m.Images, len(m.Images), nil
+		}
 		input := agent.Input{Images: msg.pictures}
 		if len(m.sends) == 0 || msg.mode == "" {
 			m.show(msg)
@@ -152,6 +160,15 @@ func (m *model) stop() {
 		s.cancel()
 	}
 	m.waiting, m.held = append(m.waiting, m.held...), nil
+}
+
+// failed reports an error, and takes back what was entered on the strength of the command that gave it.
+func (m *model) failed(err error) bool {
+	if m.report(err); err != nil {
+		m.giveBack(m.held)
+		m.held = nil
+	}
+	return err != nil
 }
 
 // giveBack returns messages that no turn read to the editor.
