@@ -138,13 +138,21 @@ func steady(screen string) string {
 	return strings.TrimRight(screen, "\n") + "\n"
 }
 
-// golden waits until the screen is the one in testdata/screens.
+// golden waits until the screen is the one in testdata/screens. Inline, how far the terminal has scrolled
+// depends on how the events were batched, so the scrollback from the banner on is compared.
 func (p *pane) golden(name string) {
 	p.t.Helper()
 	file := filepath.Join("testdata", "screens", name+".txt")
+	shown := func() string {
+		if p.format("#{alternate_on}") == "1" {
+			return steady(p.screen())
+		}
+		all := p.scrollback()
+		return steady(all[max(strings.Index(all, "◆ Hermes"), 0):])
+	}
 	if *updateScreens {
 		time.Sleep(time.Second)
-		if err := os.WriteFile(file, []byte(steady(p.screen())), 0o644); err != nil {
+		if err := os.WriteFile(file, []byte(shown()), 0o644); err != nil {
 			p.t.Fatal(err)
 		}
 	}
@@ -152,5 +160,5 @@ func (p *pane) golden(name string) {
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	p.until(file+":\n"+string(want), func(screen string) bool { return steady(screen) == string(want) })
+	p.until(file+":\n"+string(want), func(string) bool { return shown() == string(want) })
 }

@@ -419,3 +419,43 @@ func TestADumbTerminalGetsLines(t *testing.T) {
 	contains(t, term.screen, "**Plain**")
 	lacks(t, term.screen, "\x1b")
 }
+
+func TestResumingShowsTheEndAndCtrlOTheRest(t *testing.T) {
+	var calls []llmtest.Reply
+	for i := range 50 {
+		calls = append(calls, shell(fmt.Sprint("echo call-", i)))
+	}
+	u := newUser(t, together(calls...), say("The **last** reply."))
+	u.run("-z", "the first question")
+	p := u.tmux(80, 24, "hermes -c")
+	p.idle("│ call-49", "The last reply.")
+	contains(t, p.scrollback(), "Earlier messages are under ctrl+o")
+	lacks(t, p.scrollback(), "the first question")
+	p.keys("C-o", "Home")
+	p.wait("❯ the first question", "│ call-0")
+	p.keys("Escape")
+	p.idle("The last reply.")
+	p.keys("C-l")
+	p.write("typed")
+	p.wait("The last reply.\n\n❯ typed\n─")
+	equal(t, strings.Count(p.scrollback(), "The last reply."), 1)
+}
+
+func TestAGoalGoesOnWithNoKeyUntilItIsStopped(t *testing.T) {
+	turns := 0
+	u := newUserOf(t, func(request llmtest.Request) llmtest.Reply {
+		if len(request.Tools) == 0 {
+			return say(`{"done":false,"reason":"more to do"}`)
+		}
+		turns++
+		return llmtest.Reply{Text: fmt.Sprintf("Step %d.\n\n", turns), Hang: turns == 3}
+	})
+	p := u.tmux(80, 40, "hermes")
+	p.wait(ready)
+	p.enter("/goal tidy up")
+	p.wait("Step 1.", "Step 2.", "Step 3.")
+	p.keys("Escape")
+	p.idle("■ Interrupted")
+	p.enter("/goal")
+	p.idle("Goal (paused")
+}

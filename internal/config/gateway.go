@@ -70,7 +70,7 @@ type PlatformDisplay struct {
 
 // Say words one of the program's own chat messages in display.language. Only Chinese has its own.
 func (c *Config) Say(english, chinese string, args ...any) string {
-	if language := strings.ToLower(c.Display.Language); strings.HasPrefix(language, "zh") || language == "chinese" || language == "中文" {
+	if c.Display.Chinese() {
 		english = chinese
 	}
 	return fmt.Sprintf(english, args...)

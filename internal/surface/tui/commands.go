@@ -13,6 +13,7 @@ import (
 
 	"hermes/internal/agent"
 	"hermes/internal/profile"
+	"hermes/internal/store/pause"
 )
 
 // command is one of the terminal's own. One that shares its name with a command of the profile's
@@ -85,8 +86,9 @@ func (m *model) resolve(word string) string {
 func (m *model) run(line string) {
 	word := strings.Fields(line)[0]
 	name, args := m.resolve(word), strings.TrimSpace(line[len(word):])
+	unpauses := name == "resume" && pause.Check(m.seat.Profile.Config.Home) != nil
 	for _, c := range ownCommands() {
-		if c.describe().Name != name || c.takes != nil && !c.takes(args) {
+		if c.describe().Name != name || unpauses || c.takes != nil && !c.takes(args) {
 			continue
 		}
 		msg := &message{line: line, said: said{text: m.seat.Profile.Mask(line)}, run: func() { c.run(m, args) }}

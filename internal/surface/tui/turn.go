@@ -155,6 +155,10 @@ func (m *model) busyWith(job func(context.Context, Seat, *send) update) *send {
 
 // stop ends the running turn, and takes back what waited for it.
 func (m *model) stop() {
+	if len(m.sends) == 0 {
+		return
+	}
+	m.report(m.seat.Chat.HaltGoal("paused by the user")) // as /stop does
 	m.seat.Chat.Interrupt(true)
 	for _, s := range m.sends {
 		s.cancel()
@@ -215,6 +219,7 @@ func (m *model) hear(s *send, event turn.Event) {
 		} else if !s.queued || event.Error != "" {
 			m.endCommand(event)
 		}
+		s.queued = false
 	}
 }
 
@@ -271,13 +276,7 @@ func (m *model) endTurn(event turn.Event) {
 			m.add(prose(event.Text))
 		}
 	}
-	switch event.Error {
-	case "":
-	case "interrupted":
-		m.add(note{caution, "■ ", m.say("Interrupted")})
-	default:
-		m.add(failure(event.Error))
-	}
+	m.addError(event.Error)
 	m.streamed, m.begun, m.since, m.yoloTurn = false, true, m.now(), m.status.Yolo
 	m.measure()
 }
@@ -289,8 +288,16 @@ func (m *model) endCommand(event turn.Event) {
 	if event.Text != "" {
 		m.add(output(event.Text))
 	}
-	if event.Error != "" {
-		m.add(failure(event.Error))
+	m.addError(event.Error)
+}
+
+func (m *model) addError(text string) {
+	switch text {
+	case "":
+	case "interrupted", context.Canceled.Error():
+		m.add(note{caution, "■ ", m.say("Interrupted")})
+	default:
+		m.add(failure(text))
 	}
 }
 
