@@ -9,7 +9,26 @@ if ! command -v pwsh >/dev/null && [ ! -x "$powershell/bin/pwsh" ] && command -v
 fi
 
 missing=
-for pair in sqlite3:sqlite3 tmux:tmux dash:dash busybox:busybox-static dockerd:docker.io git:git /usr/bin/python3:python3 node:nodejs npm:npm pip3:python3-pip fish:fish tcsh:tcsh systemd-analyze:systemd useradd:passwd sudo:sudo ssh:openssh-client /usr/sbin/sshd:openssh-server; do
+for pair in \
+	/usr/bin/python3:python3 \
+	/usr/sbin/sshd:openssh-server \
+	busybox:busybox-static \
+	chromium:chromium \
+	dash:dash \
+	dockerd:docker.io \
+	espeak-ng:espeak-ng \
+	fish:fish \
+	git:git \
+	node:nodejs \
+	npm:npm \
+	pip3:python3-pip \
+	sqlite3:sqlite3 \
+	ssh:openssh-client \
+	sudo:sudo \
+	systemd-analyze:systemd \
+	tcsh:tcsh \
+	tmux:tmux \
+	useradd:passwd; do
 	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 failed=

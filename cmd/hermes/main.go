@@ -8,11 +8,13 @@ import (
 
 	"hermes/internal/host/sandbox"
 	"hermes/internal/surface/cli"
+	"hermes/internal/tool/fetch/extract"
 )
 
 func main() {
 	sandbox.Main(os.Args[1:], os.Environ())
 	args := os.Args[1:]
+	extract.Main(args)
 	if filepath.Base(os.Args[0]) == "hermes-acp" {
 		args = append([]string{"acp"}, args...)
 	}

@@ -55,6 +55,10 @@ type Setup struct {
 	OpenHost  func(ctx context.Context, name string) (Place, error)
 	// Checkpoints, if set, returns the tool.Env.Checkpoint of one turn.
 	Checkpoints func() func(context.Context, *tool.Env, []tool.Effect)
+	// Cache finds the folder on Start's host for files that come from outside.
+	Cache func(context.Context) (string, error)
+	// Describe, if set, puts a question about a picture to a model that sees it in Model's place.
+	Describe func(ctx context.Context, image turn.Image, question string) (string, error)
 	// MaxTurns is how many model calls a turn may make.
 	MaxTurns int
 	// ReviewEvery is how many turns pass between reviews for memory; 0 for none.
@@ -209,6 +213,7 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 		return r.resume(ctx)
 	}
 
+	input = r.inWords(ctx, input)
 	// The message is stored even if the host cannot be reached.
 	references, unready := r.prepare(ctx, input)
 	message := turn.Message{From: turn.User, Text: input.joined(references), Images: input.Images, Time: time.Now()}
@@ -244,7 +249,7 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 func (r *run) equip(input Input) {
 	r.env = &tool.Env{
 		Session: r.ID, Caller: input.Caller, Origin: input.Origin, Asker: input.Asker, Shell: r.shell,
-		Yolo: input.Yolo, Watched: input.Watched, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell,
+		Yolo: input.Yolo, Watched: input.Watched, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell, Deposit: r.deposit,
 	}
 	if r.Checkpoints != nil && input.Caller.Role == turn.Admin { // git runs outside a member's sandbox
 		r.env.Checkpoint = r.Checkpoints()

@@ -42,7 +42,7 @@ func (r *run) loop(ctx context.Context) (string, error) {
 			err := r.commit(turn.Message{From: turn.Assistant, Text: explanation, Finish: turn.FinishStop})
 			return explanation, errors.Join(err, ErrUnfinished)
 		}
-		if err := r.hear(); err != nil {
+		if err := r.hear(ctx); err != nil {
 			return "", err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"hermes/internal/agent/compress"
+	"hermes/internal/guard/quote"
 	"hermes/internal/host"
 	"hermes/internal/tool"
 	"hermes/internal/turn"
@@ -78,12 +79,13 @@ func (r *run) references(ctx context.Context, text string) (string, error) {
 
 func (r *run) referenceCall(ctx context.Context, kind, target string) (call turn.ToolCall, err error) {
 	var args struct {
-		Command string `json:"command,omitempty"`
-		Path    string `json:"path,omitempty"`
-		Pattern string `json:"pattern,omitempty"`
-		Target  string `json:"target,omitempty"`
-		Offset  int    `json:"offset,omitempty"`
-		Limit   int    `json:"limit,omitempty"`
+		Command string   `json:"command,omitempty"`
+		Path    string   `json:"path,omitempty"`
+		Pattern string   `json:"pattern,omitempty"`
+		Target  string   `json:"target,omitempty"`
+		URLs    []string `json:"urls,omitempty"`
+		Offset  int      `json:"offset,omitempty"`
+		Limit   int      `json:"limit,omitempty"`
 	}
 	switch kind {
 	case "diff":
@@ -110,7 +112,7 @@ func (r *run) referenceCall(ctx context.Context, kind, target string) (call turn
 		}
 		args.Path, err = r.inWorkingDir(ctx, target)
 	default:
-		return call, errors.New("this version has no tool that fetches pages")
+		call.Name, args.URLs = "web_extract", []string{strings.Trim(target, `"`)}
 	}
 	encoded, _ := json.Marshal(args) // strings and numbers
 	call.ID, call.Arguments = "reference", string(encoded)
@@ -141,8 +143,13 @@ func referenceText(outcome tool.Outcome) (string, error) {
 	var result struct {
 		Content, Output, Hint string
 		Files                 []string
-		Binary                bool `json:"is_binary"`
-		Image                 bool `json:"is_image"`
+		Untrusted             string
+		Results               []struct {
+			Content string
+			Length  int
+		}
+		Binary bool `json:"is_binary"`
+		Image  bool `json:"is_image"`
 	}
 	err := json.Unmarshal([]byte(outcome.Result), &result)
 	switch {
@@ -150,6 +157,11 @@ func referenceText(outcome tool.Outcome) (string, error) {
 		return "", fmt.Errorf("%s %.200s", outcome.Failure, result.Output)
 	case result.Binary || result.Image:
 		return "", errors.New("it is not text")
+	}
+	for _, page := range result.Results {
+		if result.Content = "[" + result.Untrusted + "]\n" + quote.Fence(page.Content); page.Length > 0 {
+			result.Hint = fmt.Sprintf("That is the start of %d characters; web_extract reads on.", page.Length)
+		}
 	}
 	text := cmp.Or(result.Content+result.Output+strings.Join(result.Files, "\n"), "(empty)")
 	return strings.TrimSpace(text + "\n" + result.Hint), err

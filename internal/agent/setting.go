@@ -110,7 +110,7 @@ func (r *run) hints(ctx context.Context, outcome tool.Outcome) (found []prompt.F
 		if !effect.OnFile() {
 			dir = r.shell.Dir()
 		}
-		if effect.Kind == tool.Change || effect.Kind == tool.External || dir == r.Dir || r.hinted[dir] {
+		if effect.Kind == tool.Change || effect.Kind == tool.Fetch || effect.Kind == tool.External || dir == r.Dir || r.hinted[dir] {
 			continue
 		}
 		// A host that fails now will fail the next call too, which says so.

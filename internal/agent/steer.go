@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"slices"
 
 	"hermes/internal/turn"
@@ -32,8 +33,9 @@ func (c *Conversation) takeSteering(wanted func(Input) bool) (taken []Input) {
 
 // hear commits the steering messages. A member's must not run with an admin's rights, so those
 // wait for a turn of their own.
-func (r *run) hear() error {
+func (r *run) hear(ctx context.Context) error {
 	for _, input := range r.takeSteering(func(input Input) bool { return input.Caller.Role >= r.env.Caller.Role }) {
+		input = r.inWords(ctx, input)
 		if err := r.commit(turn.Message{From: turn.User, Text: r.Masker.Mask(input.joined("")), Images: input.Images, Aside: true}, input.Stored); err != nil {
 			return err
 		}

@@ -104,6 +104,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	l.checkMCP()
 	l.checkPathLimits()
 	l.checkPlatforms()
+	l.checkNetworks()
 	l.findZone()
 	return l.Config, l.faults, nil
 }

@@ -18,11 +18,14 @@ type Approvals struct {
 
 // Security switches the masking of secrets and the outside command scanner.
 type Security struct {
-	RedactSecrets  bool    `yaml:"redact_secrets" env:"HERMES_REDACT_SECRETS"`
-	TirithEnabled  bool    `yaml:"tirith_enabled" env:"TIRITH_ENABLED"`
-	TirithPath     string  `yaml:"tirith_path" env:"TIRITH_BIN"`
-	TirithTimeout  Seconds `yaml:"tirith_timeout" env:"TIRITH_TIMEOUT"`
-	TirithFailOpen bool    `yaml:"tirith_fail_open" env:"TIRITH_FAIL_OPEN"`
+	RedactSecrets    bool      `yaml:"redact_secrets" env:"HERMES_REDACT_SECRETS"`
+	AllowPrivateURLs bool      `yaml:"allow_private_urls" env:"HERMES_ALLOW_PRIVATE_URLS"`
+	PublicNetworks   []string  `yaml:"public_networks"`
+	WebsiteBlocklist Blocklist `yaml:"website_blocklist"`
+	TirithEnabled    bool      `yaml:"tirith_enabled" env:"TIRITH_ENABLED"`
+	TirithPath       string    `yaml:"tirith_path" env:"TIRITH_BIN"`
+	TirithTimeout    Seconds   `yaml:"tirith_timeout" env:"TIRITH_TIMEOUT"`
+	TirithFailOpen   bool      `yaml:"tirith_fail_open" env:"TIRITH_FAIL_OPEN"`
 }
 
 // Audit says how long audit rows are kept; 0 is for ever.

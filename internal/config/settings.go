@@ -57,6 +57,11 @@ type Settings struct {
 	Logging             Logging                   `yaml:"logging"`
 	Timezone            string                    `yaml:"timezone" env:"HERMES_TIMEZONE"`
 
+	Web      Web      `yaml:"web"`
+	ImageGen ImageGen `yaml:"image_gen"`
+	STT      Voice    `yaml:"stt"`
+	TTS      Speech   `yaml:"tts"`
+
 	Cron       Cron       `yaml:"cron"`
 	Delegation Delegation `yaml:"delegation"`
 	Goals      Goals      `yaml:"goals"`
@@ -80,15 +85,16 @@ func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * fl
 
 // Model chooses the main model.
 type Model struct {
-	Default       string            `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
-	Provider      string            `yaml:"provider"`
-	BaseURL       string            `yaml:"base_url"`
-	APIKey        string            `yaml:"api_key"`
-	APIMode       string            `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
-	MaxTokens     int               `yaml:"max_tokens"`
-	Aliases       map[string]string `yaml:"aliases"`
-	ContextLength int               `yaml:"context_length"`
-	Proxy         string            `yaml:"proxy"`
+	Default        string            `yaml:"default" env:"HERMES_INFERENCE_MODEL"`
+	Provider       string            `yaml:"provider"`
+	BaseURL        string            `yaml:"base_url"`
+	APIKey         string            `yaml:"api_key"`
+	APIMode        string            `yaml:"api_mode" enum:"chat_completions anthropic_messages codex_responses bedrock_converse"`
+	MaxTokens      int               `yaml:"max_tokens"`
+	Aliases        map[string]string `yaml:"aliases"`
+	ContextLength  int               `yaml:"context_length"`
+	Proxy          string            `yaml:"proxy"`
+	SupportsVision string            `yaml:"supports_vision" enum:"on off"`
 }
 
 // CustomProvider is an endpoint that the user named, or their settings for a built-in one.
@@ -112,6 +118,7 @@ type Auxiliary struct {
 	TitleGeneration SideModel `yaml:"title_generation"`
 	Approval        SideModel `yaml:"approval"`
 	Compression     SideModel `yaml:"compression"`
+	Vision          SideModel `yaml:"vision"`
 	GoalJudge       SideModel `yaml:"goal_judge"`
 }
 
@@ -141,6 +148,11 @@ type SideModel struct {
 	FallbackChain []OtherModel    `yaml:"fallback_chain"`
 }
 
+// Named reports whether the user has chosen another model than the main one.
+func (s SideModel) Named() bool {
+	return s.Model != "" || s.BaseURL != "" || s.Provider != "" && s.Provider != "auto" && s.Provider != "main"
+}
+
 // Agent bounds a turn.
 type Agent struct {
 	MaxTurns            int                    `yaml:"max_turns" min:"1" env:"HERMES_MAX_ITERATIONS"`
@@ -149,6 +161,7 @@ type Agent struct {
 	DisabledToolsets    []string               `yaml:"disabled_toolsets"`
 	Personalities       map[string]Personality `yaml:"personalities"`
 	Workdir             string                 `yaml:"workdir"`
+	ImageInputMode      string                 `yaml:"image_input_mode" enum:"auto native text"`
 	RestartDrainTimeout Seconds                `yaml:"restart_drain_timeout"`
 }
 
@@ -175,9 +188,11 @@ type Logging struct {
 func Defaults() Settings {
 	return Settings{
 		Model:                  Model{Provider: "auto"},
-		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}, GoalJudge: SideModel{Timeout: 60}},
+		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}, GoalJudge: SideModel{Timeout: 60}, Vision: SideModel{Timeout: 120}},
 		Approvals:              Approvals{Mode: "manual", CronMode: "deny", Timeout: 60},
-		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true},
+		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true, WebsiteBlocklist: Blocklist{Enabled: true}},
+		STT:                    Voice{Enabled: true},
+		TTS:                    Speech{Voice: Voice{Enabled: true}, Speed: 1},
 		CodeExecution:          CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},
 		Checkpoints:            Checkpoints{MaxSnapshots: 20, MaxTotalSizeMB: 500, MaxFileSizeMB: 10, AutoPrune: true, RetentionDays: 7, DeleteOrphans: true, MinIntervalHours: 24},
 		Compression:            Compression{Enabled: true, Threshold: 0.5, TargetRatio: 0.2, ProtectLastN: 20, ProtectFirstN: 3},

@@ -23,6 +23,7 @@ func spellings() []spelling {
 		{"custom_providers.*.models", "custom_providers.*.model_names"},
 		{"mcp_servers.*.type", "mcp_servers.*.transport"},
 		{"max_turns", "agent.max_turns"},
+		{"browser.allow_private_urls", "security.allow_private_urls"},
 		{"terminal.env_type", "terminal.backend"},
 		{"tools.terminal.cwd", "terminal.cwd"},
 		{"container.backend", "terminal.backend"},
@@ -81,10 +82,10 @@ func otherKeys() []section {
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
 			platform_hints plugins prefill_messages_file privacy
-			secrets sessions smart_model_routing stt
-			tool_loop_guardrails tts updates vertex voice web
+			secrets sessions smart_model_routing
+			tool_loop_guardrails updates vertex voice
 			worktree x_search`},
-		{"model", "model supports_vision"},
+		{"model", "model"},
 		{"providers.*", "api url transport default_model api_key_env model_names"},
 		{"custom_providers.*", "model_names"},
 		{"personalities.*", "description"},
@@ -92,7 +93,7 @@ func otherKeys() []section {
 		{"quick_commands.*", "description"},
 		{"auxiliary", `background_review curator flush_memories kanban_decomposer mcp
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
-			transient_retries triage_specifier tts_audio_tags vision web_extract`},
+			transient_retries triage_specifier tts_audio_tags web_extract`},
 		{"auxiliary.title_generation", "enabled language reasoning_effort"},
 		{"skills", "creation_nudge_interval guard_agent_created inline_shell inline_shell_timeout template_vars write_approval"},
 		{"memory", "flush_min_turns provider write_approval"},
@@ -102,7 +103,7 @@ func otherKeys() []section {
 		{"auxiliary.approval", "reasoning_effort"},
 		{"agent", `clarify_timeout coding_context coding_instructions environment_hint environment_probe
 			gateway_auto_continue_freshness gateway_notify_interval gateway_timeout gateway_timeout_warning
-			image_input_mode intent_ack_continuation local_stream_stale_timeout max_verify_nudges
+			intent_ack_continuation local_stream_stale_timeout max_verify_nudges
 			parallel_tool_call_guidance reasoning_overrides service_tier
 			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop`},
 		{"terminal", `auto_source_bashrc credential_files daemon_term_grace_seconds daytona_image env_type home_mode
@@ -113,8 +114,8 @@ func otherKeys() []section {
 		{"tools.terminal", "cwd"},
 		{"platform_toolsets", chatPlatforms + "acp cli cron kanban"},
 		{"approvals", "destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
-		{"security", "acked_advisories allow_lazy_installs allow_private_urls website_blocklist"},
-		{"security.website_blocklist", "domains enabled shared_files"},
+		{"security", "acked_advisories allow_lazy_installs"},
+		{"web", "extract_backend"},
 		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
 		{"mcp_servers.*", "description elicitation sampling type"},
 		{"gateway", "platforms streaming api_server"},

@@ -166,6 +166,9 @@ func (r *request) take(ctx context.Context, input agent.Input) (err error) {
 }
 
 func (c *Chat) run(ctx context.Context, input agent.Input, emit turn.Emit) error {
+	if c.opening.Surface == "cli" && c.speaks(c.profile) {
+		emit = c.aloud(ctx, c.profile, input.Caller, emit)
+	}
 	return c.current().Run(context.WithValue(ctx, parentKey{}, parent{c, input}), input, emit)
 }
 

@@ -80,8 +80,8 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 	}
 	setup = agent.Setup{
 		Agent: p.agent, Model: cmp.Or(opening.chain, model), Tools: slices.Concat(tools, opening.Extra), MemberTools: append(p.narrow(tools, p.Config.Team.MemberToolsets), opening.Extra...),
-		MaxTurns: cmp.Or(opening.MaxTurns, p.overrides.MaxTurns, p.Config.Agent.MaxTurns),
-		Start:    place.forAgent(), HostNames: p.Config.Terminal.HostNames(), Checkpoints: p.checkpoints(place),
+		Cache: p.documentCache, MaxTurns: cmp.Or(opening.MaxTurns, p.overrides.MaxTurns, p.Config.Agent.MaxTurns),
+		Start: place.forAgent(), HostNames: p.Config.Terminal.HostNames(), Checkpoints: p.checkpoints(place),
 		OpenWorkspace: func(ctx context.Context, member turn.Caller) (agent.Place, error) {
 			return p.workspace(ctx, member, opening.Dir)
 		},
@@ -89,6 +89,9 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 			place, err := p.backends[name].place(ctx, p.Config, opening.Dir)
 			return place.forAgent(), err
 		},
+	}
+	if p.describes() {
+		setup.Describe = p.Look
 	}
 	if !opening.OneShot && !opening.NoRules {
 		setup.ReviewEvery = p.Config.Memory.NudgeInterval

@@ -28,14 +28,15 @@ func (c *Chat) Deposit(ctx context.Context, input agent.Input, name string, data
 	if err := c.ready(ctx, input); err != nil {
 		return "", err
 	}
-	cache := c.profile.Config.Home.Path("cache")
-	if remote, isRemote := c.profile.backends[""].Host.(host.Remote); isRemote {
-		var err error
-		if _, cache, err = remote.Folders(ctx); err != nil {
-			return "", err
-		}
+	return c.current().Deposit(ctx, input.Caller, name, data)
+}
+
+func (p *Profile) documentCache(ctx context.Context) (cache string, err error) {
+	cache = p.Config.Home.Path("cache")
+	if remote, isRemote := p.backends[""].Host.(host.Remote); isRemote {
+		_, cache, err = remote.Folders(ctx)
 	}
-	return c.current().Deposit(ctx, input.Caller, path.Join(cache, "documents"), name, data)
+	return path.Join(cache, "documents"), err
 }
 
 // Review lets the model note what is worth remembering of a session that is about to be left.

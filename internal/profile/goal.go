@@ -205,7 +205,7 @@ func (r *request) judge(ctx context.Context, caller turn.Caller, g goal) (verdic
 	for _, message := range messages {
 		last[message.From] = message.Text
 	}
-	model, err := p.judgeModel()
+	model, err := p.lateModel("goal_judge")
 	if err != nil {
 		return "", "", err
 	}

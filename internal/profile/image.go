@@ -2,10 +2,7 @@ package profile
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
-	"net/http"
-	"slices"
 
 	"hermes/internal/host"
 	"hermes/internal/turn"
@@ -32,9 +29,9 @@ func (c *Chat) Image(ctx context.Context, name string) (turn.Image, error) {
 	if err != nil {
 		return turn.Image{}, fmt.Errorf("the picture %s on host %s: %w", name, h.Name(), err)
 	}
-	kind := http.DetectContentType(data)
-	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+	image, isImage := turn.ImageOf(data)
+	if !isImage {
 		return turn.Image{}, fmt.Errorf("%s is not a PNG, JPEG, GIF or WebP picture", name)
 	}
-	return turn.Image{URL: "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)}, nil
+	return image, nil
 }

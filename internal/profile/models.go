@@ -18,6 +18,7 @@ type modelChoice struct {
 	provider.Choice
 	Effort string
 	other  config.OtherModel
+	task   string
 }
 
 func (p *Profile) openModels() (err error) {
@@ -29,7 +30,7 @@ func (p *Profile) openModels() (err error) {
 			return err
 		}
 	}
-	if side := p.Config.Auxiliary.Compression; side.Model != "" || side.BaseURL != "" || !slices.Contains([]string{"", "auto", "main"}, side.Provider) {
+	if side := p.Config.Auxiliary.Compression; side.Named() {
 		p.agent.Summariser, err = p.sideModel(side)
 	}
 	return err
@@ -79,14 +80,17 @@ func (p *Profile) otherModel(other config.OtherModel) (*route.Chain, error) {
 	return p.mainModels[choice], nil
 }
 
-// judgeModel is opened when a goal first needs it.
-func (p *Profile) judgeModel() (_ *route.Chain, err error) {
+// lateModel opens a side task's model when that is first needed.
+func (p *Profile) lateModel(task string) (_ *route.Chain, err error) {
 	p.modelsMu.Lock()
 	defer p.modelsMu.Unlock()
-	if p.goalJudge == nil {
-		p.goalJudge, err = p.sideModel(p.Config.Auxiliary.GoalJudge)
+	choice := modelChoice{task: task}
+	if p.model == nil {
+		return nil, provider.ErrNotConfigured
+	} else if p.mainModels[choice] == nil {
+		p.mainModels[choice], err = p.sideModel(p.Config.Auxiliary.For(task))
 	}
-	return p.goalJudge, err
+	return p.mainModels[choice], err
 }
 
 func (p *Profile) sideModel(side config.SideModel) (*route.Chain, error) {

@@ -37,7 +37,6 @@ type Profile struct {
 	modelsMu     sync.Mutex
 	mainModels   map[modelChoice]*route.Chain
 	modelNotices []string
-	goalJudge    *route.Chain
 }
 
 // Overrides are the settings that one run takes from its flags.

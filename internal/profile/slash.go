@@ -35,6 +35,7 @@ func (p *Profile) commands() []command {
 		{names: "model", args: "[NAME] [--global]", help: "Show the model, or change it for this session", admin: true, run: (*request).model},
 		{names: "reasoning", args: "[LEVEL]", help: "Show or set the reasoning effort: none, minimal, low, medium, high, xhigh, max", admin: true, run: (*request).reasoning},
 		{names: "personality", args: "[NAME]", help: "List personalities, or add one to this session's prompt", reshapes: true, run: (*request).personality},
+		{names: "voice", args: "[on | off]", help: "Have this session's replies spoken", reshapes: true, run: (*request).voice},
 		{names: "usage", help: "Show how full the window is, and this session's tokens and cost", run: (*request).usage},
 		{names: "status", help: "Show the session, model and host", anytime: true, run: (*request).status},
 		{names: "stop", help: "Stop the running turn; with none running, end the background processes", anytime: true, run: (*request).stopWork},

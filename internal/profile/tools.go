@@ -11,12 +11,14 @@ import (
 	"hermes/internal/toolset/delegatetool"
 	"hermes/internal/toolset/filetool"
 	"hermes/internal/toolset/kanbantool"
+	"hermes/internal/toolset/mediatool"
 	"hermes/internal/toolset/memorytool"
 	"hermes/internal/toolset/searchtool"
 	"hermes/internal/toolset/sendtool"
 	"hermes/internal/toolset/shelltool"
 	"hermes/internal/toolset/skilltool"
 	"hermes/internal/toolset/todotool"
+	"hermes/internal/toolset/webtool"
 )
 
 // allTools lists every tool that the profile has, whether it is switched on or not.
@@ -37,7 +39,7 @@ func (p *Profile) allTools() []tool.Tool {
 			return sendtool.Directory{Config: cfg, Inbox: in}, out, err
 		}, p.agent.Masker))
 	}
-	return append(slices.Concat(tools, skilltool.Tools(cfg), kanbantool.Tools(cfg, p.agent.Masker.Mask)),
+	return append(slices.Concat(tools, skilltool.Tools(cfg), kanbantool.Tools(cfg, p.agent.Masker.Mask), webtool.Tools(cfg), mediatool.Tools(cfg, p)),
 		searchtool.New(p.history()),
 		crontool.New(JobDesk{cfg, p.Stores}, p.agent.Masker),
 		delegatetool.New(cfg.Delegation, p.subAgent),

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"hermes/internal/guard/address"
 	"hermes/internal/guard/own"
 	"hermes/internal/guard/secret"
 	"hermes/internal/host"
@@ -81,7 +82,7 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 	}
 	for _, call := range calls {
 		p := g.prepare(ctx, env, tools, call)
-		alone := slices.ContainsFunc(p.prepared.Effects, func(e Effect) bool { return e.Kind != Read })
+		alone := slices.ContainsFunc(p.prepared.Effects, func(e Effect) bool { return e.Kind != Read && e.Kind != Fetch })
 		if alone || len(running) == maxParallel {
 			if err := drain(); err != nil {
 				return err
@@ -196,6 +197,8 @@ func (g *Gate) finish(p *passage) {
 		p.entry.Verdict, p.entry.Rule = audit.Blocked, limit.Rule
 	} else if errors.Is(p.err, host.ErrPathLimit) {
 		p.entry.Verdict, p.entry.Rule = audit.Blocked, "allowed_paths"
+	} else if errors.Is(p.err, address.ErrRefused) {
+		p.entry.Verdict, p.entry.Rule = audit.Blocked, "address"
 	}
 	p.Verdict, p.Halt = p.entry.Verdict, errors.Is(p.err, ErrUnanswered)
 

@@ -76,9 +76,13 @@ func (s Selection) covers(names []string, t Tool, within []string) bool {
 		case "all", "*", t.Toolset, t.Name:
 			return true
 		case "debugging":
-			return t.Toolset == "file" || t.Toolset == "terminal"
+			return t.Toolset == "file" || t.Toolset == "terminal" || t.Toolset == "web"
+		case "safe":
+			return t.Toolset == "web" || t.Toolset == "vision" || t.Toolset == "image_gen"
+		case "search":
+			return t.Name == "web_search"
 		case "hermes-api-server", "hermes-acp":
-			return t.Toolset != "clarify" && t.Toolset != "messaging" && (name != "hermes-acp" || t.Toolset != "cronjob")
+			return t.Toolset != "clarify" && t.Toolset != "messaging" && t.Toolset != "tts" && (name != "hermes-acp" || t.Toolset != "cronjob")
 		}
 		return strings.HasPrefix(name, "hermes-")
 	})

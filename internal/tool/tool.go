@@ -46,6 +46,8 @@ type Env struct {
 	Elsewhere bool // Shell is on one of terminal.hosts
 	// NamedShell returns the conversation's shell on one of terminal.hosts.
 	NamedShell func(ctx context.Context, host string) (*shell.Shell, error)
+	// Deposit saves a file that a tool has made where the caller's other tools can read it, and returns its path.
+	Deposit func(ctx context.Context, name string, data []byte) (string, error)
 	// Checkpoint, if set, saves what effects are about to change on Shell's host.
 	Checkpoint func(ctx context.Context, env *Env, effects []Effect)
 
@@ -123,6 +125,7 @@ const (
 	Read                       // read the file or tree at Target
 	Write                      // create or change the file at Target
 	Delete                     // remove the file at Target
+	Fetch                      // read from the address or the service at Target
 	Change                     // change the session's own state, or talk to the caller
 	External                   // hand the arguments to an MCP server, whose doings cannot be judged here
 )

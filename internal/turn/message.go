@@ -3,7 +3,10 @@
 package turn
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"net/http"
+	"slices"
 	"time"
 )
 
@@ -42,6 +45,15 @@ type Message struct {
 // Image is a picture in a message. URL is a data: URL or an address the provider can fetch.
 type Image struct {
 	URL string
+}
+
+// ImageOf makes one of a file's bytes, if they are in a format that every vendor takes.
+func ImageOf(data []byte) (_ Image, isImage bool) {
+	kind := http.DetectContentType(data)
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+		return Image{}, false
+	}
+	return Image{URL: "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)}, true
 }
 
 // ToolCall is a model's request to run a tool.

@@ -68,7 +68,7 @@ func (p *plan) render(wire llm.Wire, endpoint llm.Endpoint, request llm.Request)
 
 // adapt changes the plan to meet a refusal and says how, or returns "" if it cannot.
 // No change is made twice, so the attempts that it causes are bounded.
-func (p *plan) adapt(failure *llm.Error, optional []string, messages []turn.Message) string {
+func (p *plan) adapt(failure *llm.Error, optional []string, call Call) string {
 	switch failure.Class {
 	case llm.BadParameter, llm.BadRequest:
 		return p.dropField(failure, optional)
@@ -76,7 +76,7 @@ func (p *plan) adapt(failure *llm.Error, optional []string, messages []turn.Mess
 		if slices.Contains(optional, llm.CacheField) && failure.Blames(llm.CacheField) {
 			return p.dropField(failure, []string{llm.CacheField})
 		}
-		return p.concede(failure, messages)
+		return p.concede(failure, call)
 	}
 	return ""
 }
@@ -95,7 +95,11 @@ func (p *plan) dropField(failure *llm.Error, optional []string) string {
 	return ""
 }
 
-func (p *plan) concede(failure *llm.Error, messages []turn.Message) string {
+func (p *plan) concede(failure *llm.Error, call Call) string {
+	if call.Whole {
+		return ""
+	}
+	messages := call.Messages
 	var signed, images, calls bool
 	for _, m := range messages {
 		signed = signed || len(m.Reasoning.Details)+len(m.Reasoning.Items) > 0 ||

@@ -38,8 +38,14 @@ func WithAccount(ctx context.Context, account usage.Account) context.Context {
 	return context.WithValue(ctx, accountKey{}, account)
 }
 
-func accountOf(ctx context.Context, call Call) usage.Account {
+// AccountOf returns who pays for what is done under ctx.
+func AccountOf(ctx context.Context) usage.Account {
 	account, _ := ctx.Value(accountKey{}).(usage.Account)
+	return account
+}
+
+func accountOf(ctx context.Context, call Call) usage.Account {
+	account := AccountOf(ctx)
 	account.Session = cmp.Or(account.Session, call.Session)
 	return account
 }

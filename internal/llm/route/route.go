@@ -28,6 +28,8 @@ type Call struct {
 	Emit    turn.Emit // may be nil
 	// Tokens is the request's size, from a caller that can shrink it for a fallback with less room.
 	Tokens int
+	// Whole forbids trying again without the pictures, which are what the request is about.
+	Whole bool
 
 	hasSpareKey bool
 }
@@ -121,7 +123,7 @@ func (r *Router) Complete(ctx context.Context, call Call) (llm.Reply, error) {
 		}
 
 		r.adoptWindow(failure.Window)
-		if change := plan.adapt(failure, body.Optional, call.Messages); change != "" {
+		if change := plan.adapt(failure, body.Optional, call); change != "" {
 			call.emit(turn.EventRetry, failure.Summary()+"; trying again "+change)
 			continue
 		}

@@ -2,17 +2,17 @@ package gateway
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"hermes/internal/agent"
 	"hermes/internal/guard/quote"
+	"hermes/internal/llm/media"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/statedb"
 	"hermes/internal/surface/gateway/platform"
@@ -62,6 +62,13 @@ func (x *exchange) conclude(ctx context.Context, input agent.Input, end turn.Eve
 		}
 		files = append(files, &outbox.Letter{Address: x.address(), File: message.File(name, data)})
 	}
+	if end.Usage != nil {
+		if name, sound, err := x.chat.VoiceNote(x.turns, input, message.Text); err != nil {
+			x.notices = append(x.notices, x.cfg.Say("The reply was not spoken: %v", "未能朗读回复：%v", err))
+		} else if name != "" {
+			files = append(files, &outbox.Letter{Address: x.address(), File: outbox.File{Name: name, Data: sound, AsVoice: path.Ext(name) != ".wav"}})
+		}
+	}
 	if slices.ContainsFunc(x.batch, func(i item) bool { return i.envelope.Masked }) {
 		x.notices = append(x.notices, x.cfg.Say("A secret in your message was hidden from the model. Put it in .env, and delete your message.",
 			"消息中的密钥已对模型隐藏。请把它放进 .env，并删除这条消息。"))
@@ -92,21 +99,33 @@ func (x *exchange) deposit(input *agent.Input) {
 	for _, i := range x.batch {
 		for _, attachment := range i.envelope.Attachments {
 			data, err := x.download(attachment)
-			var path string
+			var saved string
 			if err == nil {
-				if kind := http.DetectContentType(data); len(data) <= maxShownImage && len(input.Images) < maxShown &&
-					slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
-					input.Images = append(input.Images, turn.Image{URL: "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)})
-				}
-				path, err = x.chat.Deposit(x.turns, *input, attachment.Name, data)
+				x.perceive(input, attachment.Name, data)
+				saved, err = x.chat.Deposit(x.turns, *input, attachment.Name, data)
 			}
-			note := fmt.Sprintf("[Attached file, saved as %s]", path)
+			note := fmt.Sprintf("[Attached file, saved as %s]", saved)
 			if err != nil {
 				note = fmt.Sprintf("[The attached file %.100q could not be saved]", attachment.Name)
 				x.notices = append(x.notices, x.cfg.Say("%s could not be saved: %s", "未能保存 %s：%s", attachment.Name, x.describe(err)))
 			}
 			input.Attached = strings.TrimSpace(input.Attached + "\n" + note)
 		}
+	}
+}
+
+// perceive shows the model a picture, or tells it what a voice note says.
+func (x *exchange) perceive(input *agent.Input, name string, data []byte) {
+	if image, isImage := turn.ImageOf(data[:min(len(data), maxShownImage+1)]); isImage && len(data) <= maxShownImage && len(input.Images) < maxShown {
+		input.Images = append(input.Images, image)
+	}
+	if _, listens := media.Listener(x.cfg); !listens || !slices.Contains(strings.Fields(".ogg .oga .opus .mp3 .m4a .aac .wav .amr .flac"), strings.ToLower(path.Ext(name))) {
+		return
+	}
+	if words, err := x.chat.Transcribe(x.turns, *input, name, data); err != nil {
+		x.notices = append(x.notices, x.cfg.Say("The voice note could not be transcribed: %v", "语音未能转写：%v", err))
+	} else {
+		input.Attached = strings.TrimSpace(input.Attached + "\n[Said in a voice note]\n" + words)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"hermes/internal/host"
 	"hermes/internal/store/outbox"
 	"hermes/internal/tool"
 )
@@ -77,30 +76,8 @@ func (m Message) File(name string, data []byte) outbox.File {
 	return outbox.File{Name: path.Base(strings.ReplaceAll(name, `\`, "/")), Data: data, AsDocument: m.AsDocument, AsVoice: m.AsVoice}
 }
 
-// locate returns the effect of reading a file on the caller's host.
-func locate(ctx context.Context, env *tool.Env, name string) (tool.Effect, error) {
-	if tools := env.Tools(); !tools.Has("file") && !tools.Has("terminal") && !tools.Has("code_execution") {
-		return tool.Effect{}, tool.Blocked{Rule: "toolset-off", Reason: "no tool that reads files is switched on here"}
-	}
-	on := env.Shell.Host()
-	facts, err := on.Facts(ctx)
-	if err != nil {
-		return tool.Effect{}, err
-	}
-	files, err := on.Files(ctx)
-	if err != nil {
-		return tool.Effect{}, err
-	}
-	target, err := files.Resolve(host.Join(facts, env.Shell.Dir(), name))
-	return tool.Effect{Kind: tool.Read, Target: target}, err
-}
-
 func read(ctx context.Context, env *tool.Env, effect tool.Effect) ([]byte, error) {
-	files, err := env.Shell.Host().Files(ctx)
-	if err != nil {
-		return nil, err
-	}
-	data, err := host.ReadFile(files, effect.Target, MaxFileBytes)
+	data, err := env.ReadFile(ctx, effect, MaxFileBytes)
 	if err == nil && len(data) == 0 {
 		err = errors.New("the file is empty")
 	}
@@ -111,7 +88,7 @@ func read(ctx context.Context, env *tool.Env, effect tool.Effect) ([]byte, error
 // passes the gate, a reply can carry no file that the model could not have read.
 func Attacher(name string, data *[]byte) tool.Tool {
 	return tool.New("", "attach_file", "", func(ctx context.Context, env *tool.Env, _ struct{}) (tool.Call, error) {
-		effect, err := locate(ctx, env, name)
+		effect, err := env.Locate(ctx, name)
 		return tool.Call{Summary: name, Effects: []tool.Effect{effect}, Run: func(ctx context.Context) (_ any, err error) {
 			*data, err = read(ctx, env, effect)
 			return struct{}{}, err

@@ -54,7 +54,7 @@ func New(open func() (Directory, *outbox.Outbox, error), masker *secret.Masker) 
 		}
 		var reads []tool.Effect
 		for _, name := range message.Paths {
-			effect, err := locate(ctx, env, name)
+			effect, err := env.Locate(ctx, name)
 			if err != nil {
 				return tool.Call{}, err
 			}
