@@ -26,6 +26,7 @@ func (p *Profile) gate() (*tool.Gate, error) {
 	}
 	approver := &approval.Approver{
 		Policy: policy, Mode: cfg.Approvals.Mode, Timeout: p.approvalTimeout, Masker: p.agent.Masker, Grants: allowlist{cfg},
+		Waits: p.waits,
 		Own: sync.OnceValue(func() []string {
 			home, root := cfg.Home, resolved(cfg.Home.Root)
 			paths := []string{home.Root, root, resolved(home.ConfigPath()), resolved(home.DotenvPath()), resolved(home.Path("SOUL.md"))}

@@ -35,7 +35,8 @@ type Live struct {
 	problem error
 	closed  bool
 
-	pool pool
+	pool    pool
+	waiting sync.Map // of *turn.Waiting
 }
 
 // OpenLive opens a profile with its settings, or else with those that last worked.
@@ -52,16 +53,9 @@ func (l *Live) load(read func(config.Home, config.Env) (*config.Config, error)) 
 	if err != nil {
 		return err
 	}
-	if cfg.Terminal.Cwd == config.Defaults().Terminal.Cwd {
-		cfg.Terminal.Cwd = cmp.Or(cfg.Var("MESSAGING_CWD"), cfg.Terminal.Cwd)
-	}
-	// What confines or mounts the starting folder must not take the user's home, and so ours, for it.
-	dir := l.inherited["HOME"]
-	if dir == "" || cfg.Terminal.Sandbox == config.SandboxWorkspace || cfg.Terminal.DockerMountCwd {
-		dir = l.Home.Path("workspace")
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
+	dir, err := SettleDaemon(cfg)
+	if err != nil {
+		return err
 	}
 	p, err := open(cfg, Overrides{Dir: dir}, l.current)
 	if err != nil {
@@ -147,4 +141,20 @@ func placeKey(cfg *config.Config, launchDir string) string {
 		key += fmt.Sprint(forwarded(cfg, terminal.Hosts[name]))
 	}
 	return key
+}
+
+// SettleDaemon readies settings that were just loaded for a process with no directory of its own, and returns the one to use.
+func SettleDaemon(cfg *config.Config) (string, error) {
+	if cfg.Terminal.Cwd == config.Defaults().Terminal.Cwd {
+		cfg.Terminal.Cwd = cmp.Or(cfg.Var("MESSAGING_CWD"), cfg.Terminal.Cwd)
+	}
+	// What confines or mounts the starting folder must not take the user's home, and so ours, for it.
+	dir := cfg.Inherited["HOME"]
+	if dir == "" || cfg.Terminal.Sandbox == config.SandboxWorkspace || cfg.Terminal.DockerMountCwd {
+		dir = cfg.Home.Path("workspace")
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return "", err
+		}
+	}
+	return dir, nil
 }

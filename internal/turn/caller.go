@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"time"
 )
 
 // Role is how far a caller is trusted. The zero value is the lesser one.
@@ -78,3 +79,13 @@ const (
 	ForSession // whatever meets the same rules on this host, until the conversation closes
 	Always     // this very action on this host
 )
+
+// Waiting is an approval that nobody has answered yet.
+type Waiting struct {
+	Session string    `json:"session_id"`
+	User    string    `json:"user"`
+	Surface string    `json:"surface"`
+	Host    string    `json:"host"`
+	Action  string    `json:"action"`
+	Since   time.Time `json:"since"`
+}

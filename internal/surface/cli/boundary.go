@@ -50,7 +50,7 @@ func (a *app) boundaryCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) tryBoundary(ctx context.Context, expect config.Boundary) (_ boundary.Report, err error) {
+func (a *app) tryBoundary(ctx context.Context, expect config.Boundary) (boundary.Report, error) {
 	cfg, err := a.config()
 	if err != nil {
 		return boundary.Report{}, err
@@ -59,20 +59,7 @@ func (a *app) tryBoundary(ctx context.Context, expect config.Boundary) (_ bounda
 	if err != nil {
 		return boundary.Report{}, fmt.Errorf("the current directory is gone: %w", err)
 	}
-	p, err := profile.Open(cfg, profile.Overrides{NoModel: true, Dir: dir})
-	if err != nil {
-		return boundary.Report{}, err
-	}
-	defer func() { err = errors.Join(err, p.Close()) }()
-	caller := localCaller()
-	caller.Surface = "boundary"
-	probe, err := p.Probe(ctx, profile.Opening{Surface: surface, Dir: dir}, caller)
-	if err != nil {
-		return boundary.Report{}, err
-	}
-	defer func() { err = errors.Join(err, probe.Close()) }()
-	expect.Allow, expect.Deny = slices.Concat(cfg.Boundary.Allow, expect.Allow), slices.Concat(cfg.Boundary.Deny, expect.Deny)
-	return boundary.Run(ctx, cfg, probe, expect)
+	return boundary.Try(ctx, cfg, profile.Opening{Surface: surface, Dir: dir}, localCaller(), expect)
 }
 
 func (a *app) printBoundary(report boundary.Report) {

@@ -22,6 +22,7 @@ import (
 	"hermes/internal/store/jobs"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/pause"
+	"hermes/internal/store/presence"
 	"hermes/internal/surface/gateway"
 )
 
@@ -201,7 +202,7 @@ func (a *app) runDue(ctx context.Context, desk profile.JobDesk, only string) err
 
 func (a *app) flushOutbox(ctx context.Context, cfg *config.Config, stores *profile.Stores) error {
 	box, err := outbox.Open(stores.DB)
-	if _, served := gateway.Running(cfg.Home); err != nil || served {
+	if _, served := presence.Gateway(cfg.Home); err != nil || served {
 		return err
 	}
 	return gateway.Flush(ctx, cfg, adapters(), box)

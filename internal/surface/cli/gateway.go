@@ -16,6 +16,7 @@ import (
 	"hermes/internal/job/cron"
 	"hermes/internal/job/kanban"
 	"hermes/internal/llm/provider"
+	"hermes/internal/store/presence"
 	"hermes/internal/surface/api"
 	"hermes/internal/surface/gateway"
 	"hermes/internal/surface/gateway/discord"
@@ -135,7 +136,7 @@ func (a *app) runGateway(ctx context.Context, daemon *gateway.Daemon) error {
 
 // refuseIfServed keeps a profile's folder from being moved under a running gateway.
 func refuseIfServed(home config.Home) error {
-	if holder, running := gateway.Running(home); running {
+	if holder, running := presence.Gateway(home); running {
 		return fmt.Errorf("a gateway (process %d) serves profile %s; stop it first", holder.PID, home.Profile)
 	}
 	return nil

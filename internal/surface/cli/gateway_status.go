@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hermes/internal/config"
-	"hermes/internal/surface/gateway"
+	"hermes/internal/store/presence"
 )
 
 const exitNotRunning = 3 // as from systemctl status
@@ -24,8 +24,8 @@ func (a *app) gatewayStatusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "status", Short: "Show how the profile's gateway and its platforms do", Args: cobra.NoArgs,
 		RunE: a.inHome(func(home config.Home, _ []string) error {
-			status, err := gateway.ReadStatus(home)
-			if errors.Is(err, gateway.ErrNotRunning) {
+			status, err := presence.ReadStatus(home)
+			if errors.Is(err, presence.ErrNotRunning) {
 				return exitError{fmt.Errorf("no gateway serves profile %s; run `hermes gateway`, or `hermes gateway install` for a service", home.Profile), exitNotRunning}
 			} else if asJSON {
 				return json.NewEncoder(a.stdout).Encode(status)
@@ -37,7 +37,7 @@ func (a *app) gatewayStatusCommand() *cobra.Command {
 	return command
 }
 
-func statusEntries(home config.Home, status gateway.Status) (entries []config.Entry) {
+func statusEntries(home config.Home, status presence.Status) (entries []config.Entry) {
 	add := func(key, value string) {
 		if value != "" {
 			entries = append(entries, config.Entry{Key: key, Value: value})
@@ -86,7 +86,7 @@ func (a *app) gatewayListCommand() *cobra.Command {
 		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "PROFILE\tPROCESS\tSTATE")
 		for _, home := range homes {
-			status, err := gateway.ReadStatus(home)
+			status, err := presence.ReadStatus(home)
 			if err != nil {
 				fmt.Fprintf(table, "%s\t-\tnot running\n", home.Profile)
 				continue
@@ -97,7 +97,7 @@ func (a *app) gatewayListCommand() *cobra.Command {
 	}}
 }
 
-func gatewaySummary(status gateway.Status) string {
+func gatewaySummary(status presence.Status) string {
 	var parts []string
 	if problem := cmp.Or(status.Problem, status.APIProblem); problem != "" {
 		parts = append(parts, clip(problem, 100))

@@ -12,6 +12,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/ops/service"
+	"hermes/internal/store/presence"
 	"hermes/internal/surface/gateway"
 )
 
@@ -183,7 +184,7 @@ func (s gatewayService) reach(ctx context.Context, onUnit func(service.Unit) err
 	}
 	byProcess := map[int]config.Home{}
 	for _, home := range homes {
-		if holder, running := gateway.Running(home); running {
+		if holder, running := presence.Gateway(home); running {
 			byProcess[holder.PID] = home
 		}
 	}

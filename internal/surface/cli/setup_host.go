@@ -59,9 +59,9 @@ func (s *setup) askHost(ctx context.Context, cfg *config.Config) (err error) {
 		{"ssh", "another machine, or another user"},
 		{"docker", "a container"},
 	}
-	if cfg.Terminal.Backend != "local" || limitsOf(cfg) != "" {
+	if cfg.Terminal.Backend != "local" || cfg.LimitsLabel() != "" {
 		options[0].note = "this machine, within the limits that are set"
-		options = append([]option{{"keep", strings.TrimSuffix(hostOf(cfg)+", "+limitsOf(cfg), ", ")}}, options...)
+		options = append([]option{{"keep", strings.TrimSuffix(cfg.HostLabel()+", "+cfg.LimitsLabel(), ", ")}}, options...)
 	}
 	s.sshHost, s.sshUser, s.workdir = "", "", ""
 	switch s.backend, err = s.choose(ctx, "Where should commands run?", options, false); s.backend {
@@ -116,7 +116,7 @@ func (s *setup) tryHost(ctx context.Context, edits []config.Edit) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
-	fmt.Fprintf(s.stderr, "Trying %s...\n", plain(hostOf(cfg)))
+	fmt.Fprintf(s.stderr, "Trying %s...\n", plain(cfg.HostLabel()))
 	place, err := p.Place(ctx, dir)
 	if err != nil {
 		return err

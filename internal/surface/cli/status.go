@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +15,8 @@ import (
 	"hermes/internal/llm/provider"
 	"hermes/internal/profile"
 	"hermes/internal/store/pause"
+	"hermes/internal/store/presence"
 	"hermes/internal/store/usage"
-	"hermes/internal/surface/gateway"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -31,26 +30,6 @@ func publicURL(address string) string {
 		return ""
 	}
 	return llm.Endpoint{BaseURL: address}.PublicURL()
-}
-
-func hostOf(cfg *config.Config) string {
-	switch t := cfg.Terminal; t.Backend {
-	case "ssh":
-		return "ssh " + strings.TrimPrefix(t.SSHUser+"@"+t.SSHHost, "@")
-	case "docker", "podman":
-		return t.Backend + " " + t.DockerImage
-	}
-	return cfg.Terminal.Backend
-}
-
-func limitsOf(cfg *config.Config) string {
-	paths := slices.Concat([]string{cfg.Agent.Workdir}, cfg.Tools.Terminal.AllowedPaths, cfg.Tools.File.AllowedPaths, cfg.Tools.CodeExecution.AllowedPaths)
-	if paths = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(path string) bool { return path == "" }); len(paths) > 0 {
-		return "confined to " + strings.Join(paths, ", ")
-	} else if cfg.Terminal.Sandbox == config.SandboxWorkspace {
-		return "confined to the starting folder"
-	}
-	return ""
 }
 
 func (a *app) showStatus(cfg *config.Config, _ []string) error {
@@ -67,8 +46,8 @@ func (a *app) showStatus(cfg *config.Config, _ []string) error {
 		add("Model", endpoint.String())
 	}
 	add("Fallbacks", cmp.Or(strings.Join(fallbacksOf(cfg), ", "), "none"))
-	add("Commands run on", strings.Join(append([]string{hostOf(cfg)}, cfg.Terminal.HostNames()...), ", "))
-	add("Path limits", cmp.Or(limitsOf(cfg), "none"))
+	add("Commands run on", strings.Join(append([]string{cfg.HostLabel()}, cfg.Terminal.HostNames()...), ", "))
+	add("Path limits", cmp.Or(cfg.LimitsLabel(), "none"))
 	if config.SwitchedOn(cfg.Var("HERMES_YOLO_MODE")) {
 		add("Approvals", "off, by HERMES_YOLO_MODE")
 	} else {
@@ -79,7 +58,7 @@ func (a *app) showStatus(cfg *config.Config, _ []string) error {
 		add("Paused", err.Error())
 	}
 	platforms := cfg.Platforms.InUse()
-	if status, err := gateway.ReadStatus(cfg.Home); err == nil {
+	if status, err := presence.ReadStatus(cfg.Home); err == nil {
 		add("Gateway", fmt.Sprintf("process %d: %s", status.PID, gatewaySummary(status)))
 	} else {
 		add("Gateway", strings.TrimSuffix("not running; set up for "+strings.Join(platforms, ", "), "; set up for "))

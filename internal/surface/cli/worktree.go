@@ -11,7 +11,7 @@ import (
 // enterWorktree makes a worktree of the repository that dir is in, and has the tools start there.
 func (a *app) enterWorktree(cfg *config.Config, dir *string) (leave func(), _ error) {
 	if cfg.Terminal.Backend != "local" || cfg.Agent.Workdir != "" && !checkpoint.Within(config.ExpandHome(a.env, cfg.Agent.Workdir), *dir) {
-		return nil, fmt.Errorf("a worktree would be in %s, but this profile's commands run elsewhere (%s %s)", *dir, hostOf(cfg), cfg.Agent.Workdir)
+		return nil, fmt.Errorf("a worktree would be in %s, but this profile's commands run elsewhere (%s %s)", *dir, cfg.HostLabel(), cfg.Agent.Workdir)
 	}
 	tree, err := worktree.Make(*dir, cfg.ChildEnv())
 	if err != nil {

@@ -154,5 +154,5 @@ func (d *Daemon) Metrics(name string) []profile.Metric {
 	if t == nil {
 		return nil
 	}
-	return t.status().metrics()
+	return metricsOf(t.status())
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"hermes/internal/config"
+	"hermes/internal/store/presence"
 	"hermes/internal/surface/gateway/platform"
 )
 
@@ -178,10 +179,10 @@ func (h *health) count(counter *int) {
 	*counter++
 }
 
-func (l *link) status() PlatformStatus {
+func (l *link) status() presence.PlatformStatus {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := PlatformStatus{State: connected, Contact: l.contact.Truncate(time.Millisecond), Conflicts: len(l.recentConflicts()), Received: l.received, Sent: l.sent}
+	s := presence.PlatformStatus{State: connected, Contact: l.contact.Truncate(time.Millisecond), Conflicts: len(l.recentConflicts()), Received: l.received, Sent: l.sent}
 	switch {
 	case l.refusal != nil:
 		s.State, s.Error = "refused", l.tenant.describe(l.refusal)

@@ -35,6 +35,8 @@ type Approver struct {
 	Grants  Grants
 	Tirith  *Tirith // nil when it is off
 	Adviser Adviser // nil unless the mode is smart
+	// Waits, if set, hears of each request for as long as it waits for a person.
+	Waits func(turn.Waiting) (over func())
 }
 
 // Grants is command_allowlist as it stands now, so that a grant removed from it is gone at once.
@@ -221,6 +223,9 @@ func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers 
 	remembers = remembers && shown == r.action // a secret must not be saved in config.yaml
 	waiting, cancel := context.WithTimeout(ctx, a.Timeout(env.Caller))
 	defer cancel()
+	if a.Waits != nil {
+		defer a.Waits(turn.Waiting{Session: env.Session, User: env.Caller.ID, Surface: env.Caller.Surface, Host: r.host, Action: fmt.Sprintf("%.500s", shown), Since: time.Now()})()
+	}
 	answer, err := env.Asker.Approve(waiting, turn.Approval{Action: shown, Host: r.host, Dir: r.dir, Reason: a.Masker.Mask(r.reasons()), OnceOnly: !remembers, Exact: !r.hasKind()})
 	switch {
 	case ctx.Err() != nil:
