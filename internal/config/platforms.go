@@ -18,6 +18,7 @@ type Platforms struct {
 	Slack     Slack     `yaml:"slack"`
 	Feishu    Feishu    `yaml:"feishu"`
 	APIServer APIServer `yaml:"api_server"`
+	Webhook   Webhook   `yaml:"webhook"`
 }
 
 // ChatPlatforms names those that have a Platform.
@@ -100,14 +101,14 @@ func defaultPlatform(requireMention bool) Platform {
 func defaultPlatforms() Platforms {
 	return Platforms{
 		Telegram: defaultTelegram(), Discord: defaultDiscord(), Slack: defaultSlack(), Feishu: defaultFeishu(),
-		APIServer: defaultAPIServer(),
+		APIServer: defaultAPIServer(), Webhook: defaultWebhook(),
 	}
 }
 
 // platformSpellings are the other places of a platform's keys. They may hold sections.
 func platformSpellings() []spelling {
 	list := []spelling{{"gateway.streaming.*", "streaming.*"}, {"gateway.api_server.*", "platforms.api_server.*"}}
-	for _, name := range append(ChatPlatforms(), "api_server") {
+	for _, name := range append(ChatPlatforms(), "api_server", "webhook") {
 		for _, section := range []string{name + ".extra", name, "gateway.platforms." + name + ".extra", "gateway.platforms." + name, "platforms." + name + ".extra"} {
 			list = append(list, spelling{section + ".*", "platforms." + name + ".*"})
 		}

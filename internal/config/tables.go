@@ -50,6 +50,8 @@ func unenforcedLimits() []limit {
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"hooks.pre_tool_call", ""},
 		{"platforms.telegram.allowed_topics", ""},
+		{"platforms.webhook.routes.*.filters", ""},
+		{"platforms.webhook.routes.*.script", ""},
 		{"memory.write_approval", "false no off"},
 		{"skills.write_approval", "false no off"},
 	}
@@ -124,6 +126,7 @@ func otherKeys() []section {
 		{"kanban", "auto_decompose auto_decompose_per_tick default_assignee dispatch_stale_timeout_seconds max_in_progress_per_profile max_spawn orchestrator_profile"},
 		{"streaming", "buffer_threshold cursor transport"},
 		{"platforms", chatPlatforms},
+		{"platforms.webhook.routes.*", "created_at filters script"},
 		{"platforms.*", "extra home_channel_name"},
 	}
 }

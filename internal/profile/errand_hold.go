@@ -17,6 +17,12 @@ func (e *Errand) While(holds func() error) {
 	e.input.Admitted = func() error { return cmp.Or(admitted(), holds()) }
 }
 
+// Once makes the next Ask one that a kill cannot repeat. If it has begun before, Ask goes on from where
+// that was cut off. Otherwise mark runs in the commit of its message.
+func (e *Errand) Once(begun bool, mark func(*statedb.Tx)) {
+	e.input.Resume, e.input.Stored = begun, mark
+}
+
 // ErrandPlace is where an admin's errand starts.
 func (p *Profile) ErrandPlace(ctx context.Context) (Place, error) {
 	return p.Place(ctx, p.overrides.Dir)

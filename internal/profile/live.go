@@ -26,6 +26,8 @@ type Live struct {
 
 	// Admins, if the gateway sets it, finds a way to put a member's request to the admins in chat.
 	Admins func() turn.Asker
+	// Posted, which the gateway sets, has it send what is in the outbox now, and not at its next tick.
+	Posted func()
 
 	inherited config.Env
 

@@ -15,6 +15,7 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/job/cron"
 	"hermes/internal/job/kanban"
+	"hermes/internal/job/webhook"
 	"hermes/internal/llm/provider"
 	"hermes/internal/store/presence"
 	"hermes/internal/surface/api"
@@ -51,7 +52,7 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 				return usageErrorf("name profiles or give --all, not both")
 			}
 			daemon := &gateway.Daemon{Env: a.env, Replace: replace, Adapters: adapters(), Echo: a.stderr}
-			daemon.Services = []gateway.Service{api.New(daemon.Metrics), &cron.Service{}}
+			daemon.Services = []gateway.Service{api.New(daemon.Metrics), &cron.Service{}, &webhook.Service{}}
 			if err := a.chooseHomes(daemon, names, all); err != nil {
 				return err
 			}

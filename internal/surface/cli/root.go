@@ -81,6 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.pauseCommand(true),
 		a.pauseCommand(false),
 		a.kanbanCommand(),
+		a.webhookCommand(),
 		a.mcpCommand(),
 		a.pairingCommand(),
 		a.sendCommand(),

@@ -192,7 +192,7 @@ func (t *tenant) open() bool {
 		}
 		return false
 	}
-	t.live, live.Admins = live, t.adminAsker
+	t.live, live.Admins, live.Posted = live, t.adminAsker, t.dispatch
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.opened, t.problem = true, nil
