@@ -33,6 +33,8 @@ func figures(histories ...*history) []figure {
 		{"first request, 10 MCP servers", "bytes", oursOnly(firstRequest, manyServers)},
 		{"one question, 10 MCP servers", "ms", oursOnly(func(p program, s setup) (float64, error) { return oneQuestion(p, s, false) }, manyServers)},
 		{"MCP call round", "ms", oursOnly(mcpRound, manyServers)},
+		{"web_extract round, 1 MB page", "ms", oursOnly(extractRound, nil)},
+		{"echo round, a plugin's hook before and after", "ms", oursOnly(echoRound, withPlugin)},
 		{"judging a command", "µs", judging},
 		{"echo round, 400 KB conversation", "ms", oursOnly(echoRound, longConversation)},
 		{"sessions list, no messages", "ms", oursOnly(listSessions, nil)},

@@ -20,6 +20,7 @@ import (
 	"hermes/internal/store/statedb"
 	"hermes/internal/store/usage"
 	"hermes/internal/tool"
+	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
 
@@ -28,6 +29,7 @@ type Agent struct {
 	Summariser  *route.Chain // nil for the conversation's own model
 	Titler      *route.Chain // nil unless the user named a model for titles
 	Gate        *tool.Gate
+	Hooks       *hook.Set
 	Sessions    *session.Store
 	Log         *slog.Logger
 	Masker      *secret.Masker
@@ -110,6 +112,8 @@ type Input struct {
 	Admitted func() error
 	// Stored, if set, runs in the transaction that stores the message.
 	Stored func(*statedb.Tx)
+	// Observe, if set, hears of the turn's start, its steps and its end.
+	Observe func(event string, about hook.Gateway)
 	// Pursue takes the next step toward the session's goal, and has no text.
 	Pursue bool
 	// Resume goes on with the session's last turn, which a restart cut off, and stores no message.
@@ -135,6 +139,7 @@ type run struct {
 	progress progress
 	transcript
 	cannotFit bool
+	isFirst   bool
 }
 
 // Run takes one turn. The reply is in the last event; the error is there too.
@@ -152,13 +157,14 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 		r.notice("the search index is damaged; messages are still saved, and `hermes sessions repair` rebuilds it")
 	}
 	end := turn.Event{Kind: turn.EventEnd, Session: c.ID, Text: reply, Usage: &r.usage}
+	interrupted := err != nil && ctx.Err() != nil
 	switch {
 	case err == nil:
 		// Whatever the reply claims, the caller hears of what was left failing.
 		for _, outcome := range r.progress.standing {
 			r.notice("the last call to this tool failed: " + describe(outcome))
 		}
-	case ctx.Err() != nil:
+	case interrupted:
 		end.Error = "interrupted"
 		c.Log.Info("turn interrupted", "session", c.ID)
 	default:
@@ -166,6 +172,9 @@ func (c *Conversation) Run(ctx context.Context, input Input, emit turn.Emit) err
 		c.Log.Error("turn failed", "session", c.ID, "error", err)
 	}
 	emit(end)
+	if r.env != nil {
+		r.tellEnd(ctx, reply, err == nil, interrupted)
+	}
 	if err == nil && r.env != nil {
 		r.review()
 		if err := c.Sessions.IndexSome(); err != nil {
@@ -200,7 +209,7 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 	if err := r.load(); err != nil {
 		return "", err
 	}
-	isFirst := len(r.messages) == 0
+	r.isFirst = len(r.messages) == 0
 	for _, call := range unanswered(r.messages) {
 		result := turn.Message{From: turn.Tool, CallID: call.ID, ToolName: call.Name, Text: outcomeUnknown}
 		if err := r.commit(result); err != nil {
@@ -227,19 +236,22 @@ func (r *run) take(ctx context.Context, input Input) (string, error) {
 	}
 	r.remember(message)
 	r.Log.Info("turn started", "session", r.ID, "source", r.Source, "model", opening.Model)
-	if isFirst && r.Titler != nil {
+	if r.isFirst && r.Titler != nil {
 		defer r.title(ctx, message.Text)()
 	}
 	return r.loop(ctx)
 }
 
-// prepare readies the turn's tools, and returns what the input's @ references stand for.
+// prepare readies the turn's tools, and returns what the input's @ references stand for, and what hooks add.
 func (r *run) prepare(ctx context.Context, input Input) (references string, err error) {
 	if err := r.settle(ctx, input.Caller); err != nil {
 		return "", err
 	}
 	r.equip(input)
 	references, err = r.references(ctx, input.Text)
+	if recalled := r.recall(ctx); recalled != "" {
+		references = strings.TrimSpace(references + "\n\n" + recalled)
+	}
 	if r.Shared && input.Caller.Role != turn.Admin { // the system prompt tells of the admins' place
 		references = strings.TrimSpace("[From a member, who has fewer tools, and works in " + r.Dir + "]\n\n" + references)
 	}
@@ -299,6 +311,9 @@ func (c *Conversation) Close(reason string) error {
 	err := c.vacate()
 	if !c.began || reason == "" {
 		return err
+	}
+	if c.Parent == "" {
+		c.Hooks.Tell(context.Background(), hook.OnSessionFinalize, hook.Session{SessionID: c.ID, TaskID: c.ID, Platform: c.Source, Reason: reason})
 	}
 	return errors.Join(err, c.Sessions.End(c.ID, reason))
 }

@@ -27,7 +27,7 @@ var ErrUnfinished = errors.New("the task is not finished")
 // loop runs until the model answers without calling a tool, and returns that answer.
 // A call is committed before it runs and its result after, so a kill loses nothing.
 func (r *run) loop(ctx context.Context) (string, error) {
-	for range r.MaxTurns {
+	for round := range r.MaxTurns {
 		message, err := r.complete(ctx, false)
 		if err != nil {
 			return "", err
@@ -38,6 +38,7 @@ func (r *run) loop(ctx context.Context) (string, error) {
 		if err := r.runCalls(ctx, message.Calls); err != nil {
 			return "", err
 		}
+		r.tellStep(round+1, message.Calls)
 		if explanation := r.progress.stuck; explanation != "" {
 			err := r.commit(turn.Message{From: turn.Assistant, Text: explanation, Finish: turn.FinishStop})
 			return explanation, errors.Join(err, ErrUnfinished)
@@ -67,6 +68,7 @@ func (r *run) complete(ctx context.Context, noCalls bool) (turn.Message, error) 
 	if strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0 {
 		return turn.Message{}, err
 	}
+	message.Text = r.rewritten(ctx, message.Text)
 	// The calls run as the model wrote them; only the record is masked.
 	return message, errors.Join(err, r.commit(maskMessage(r.Masker, message)))
 }
@@ -87,7 +89,7 @@ func (r *run) ask(ctx context.Context, noCalls bool) (reply llm.Reply, err error
 		call := route.Call{
 			Request: llm.Request{System: r.system, Messages: r.shown, Tools: r.specs, NoCalls: noCalls},
 			Session: r.ID,
-			Emit:    r.emit,
+			Emit:    r.streamed(),
 		}
 		if r.Compression.Enabled {
 			call.Tokens, _ = r.size()

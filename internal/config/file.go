@@ -25,6 +25,12 @@ type textFile struct {
 	crlf bool
 }
 
+// ReadText reads a small file of the home as people save it. One that does not exist is empty.
+func ReadText(path string) (string, error) {
+	file, err := readText(path)
+	return file.text, err
+}
+
 // readText reads path. A file that does not exist is empty.
 func readText(path string) (textFile, error) {
 	file := textFile{path: path}

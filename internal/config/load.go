@@ -102,6 +102,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	l.refuseUnenforced()
 	l.checkHosts()
 	l.checkMCP()
+	l.checkHooks()
 	l.checkPathLimits()
 	l.checkPlatforms()
 	l.checkNetworks()

@@ -57,6 +57,10 @@ type Settings struct {
 	Logging             Logging                   `yaml:"logging"`
 	Timezone            string                    `yaml:"timezone" env:"HERMES_TIMEZONE"`
 
+	Hooks           Hooks   `yaml:"hooks"`
+	HooksAutoAccept bool    `yaml:"hooks_auto_accept"`
+	Plugins         Plugins `yaml:"plugins"`
+
 	Web      Web      `yaml:"web"`
 	ImageGen ImageGen `yaml:"image_gen"`
 	STT      Voice    `yaml:"stt"`

@@ -48,7 +48,6 @@ func unenforcedLimits() []limit {
 		{"terminal.backend", "local ssh docker podman"},
 		{"terminal.hosts.*.backend", "local ssh docker podman"},
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
-		{"hooks.pre_tool_call", ""},
 		{"platforms.telegram.allowed_topics", ""},
 		{"platforms.webhook.routes.*.filters", ""},
 		{"platforms.webhook.routes.*.script", ""},
@@ -79,11 +78,11 @@ func otherKeys() []section {
 	return []section{
 		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
 			computer_use context curator dashboard desktop
-			honcho hooks_auto_accept
+			honcho
 			human_delay known_plugin_toolsets lsp max_live_sessions max_turns mcp
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
-			platform_hints plugins prefill_messages_file privacy
+			platform_hints prefill_messages_file privacy
 			secrets sessions smart_model_routing
 			tool_loop_guardrails updates vertex voice
 			worktree x_search`},
@@ -118,7 +117,7 @@ func otherKeys() []section {
 		{"approvals", "destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs"},
 		{"web", "extract_backend"},
-		{"hooks", "pre_tool_call post_tool_call pre_llm_call post_llm_call"},
+		{"hooks", "api_request_error outbound output_spill post_api_request pre_api_request pre_verify"},
 		{"mcp_servers.*", "description elicitation sampling type"},
 		{"gateway", "platforms streaming api_server"},
 		{"cron", "mirror_delivery"},

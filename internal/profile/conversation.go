@@ -104,7 +104,7 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 	}
 	p.modelsMu.Lock()
 	defer p.modelsMu.Unlock()
-	return setup, slices.Concat(notices, place.Notices, restored, p.modelNotices), nil
+	return setup, slices.Concat(notices, place.Notices, restored, p.modelNotices, p.Hooks.Unmet()), nil
 }
 
 // Prefix returns what the first request of a new session would start with.
@@ -126,9 +126,9 @@ func (p *Profile) selectTools(opening Opening) (tools tool.Set, notices []string
 	if opening.Toolsets != nil {
 		selection.Enabled = opening.Toolsets
 	}
-	tools, unmatched, err := tool.Select(p.tools, selection)
+	tools, unmatched, err := tool.Select(p.everyTool(), selection)
 	for _, name := range unmatched {
-		problem := fmt.Errorf("there is no toolset %q; the toolsets are %s", name, strings.Join(tool.Set(p.tools).Toolsets(), ", "))
+		problem := fmt.Errorf("there is no toolset %q; the toolsets are %s", name, strings.Join(p.everyTool().Toolsets(), ", "))
 		if opening.Toolsets != nil {
 			return nil, nil, problem
 		}

@@ -26,7 +26,7 @@ func (p *Profile) gate() (*tool.Gate, error) {
 	}
 	approver := &approval.Approver{
 		Policy: policy, Mode: cfg.Approvals.Mode, Timeout: p.approvalTimeout, Masker: p.agent.Masker, Grants: allowlist{cfg},
-		Waits: p.waits,
+		Hooks: p.Hooks, Waits: p.waits,
 		Own: sync.OnceValue(func() []string {
 			home, root := cfg.Home, resolved(cfg.Home.Root)
 			paths := []string{home.Root, root, resolved(home.ConfigPath()), resolved(home.DotenvPath()), resolved(home.Path("SOUL.md"))}
@@ -46,7 +46,7 @@ func (p *Profile) gate() (*tool.Gate, error) {
 		}
 	}
 	return &tool.Gate{
-		Approver: approver, Audit: p.Audit, Log: p.agent.Log, Masker: p.agent.Masker,
+		Approver: approver, Hooks: p.Hooks, Audit: p.Audit, Log: p.agent.Log, Masker: p.agent.Masker,
 		Own: sync.OnceValue(func() own.Files { return ownFiles(cfg.Home) }),
 		// Room for the largest result that the tools' own limits allow, in Chinese and escaped.
 		MaxResultBytes: 4 * max(cfg.FileReadMaxChars, cfg.ToolOutput.MaxBytes),

@@ -67,6 +67,9 @@ func (l *Live) load(read func(config.Home, config.Env) (*config.Config, error)) 
 	if _, _, err := p.selectTools(Opening{}); err != nil {
 		return errors.Join(err, p.Close())
 	}
+	for _, problem := range p.Hooks.Unmet() {
+		p.Log.Warn(problem)
+	}
 	if err := cfg.KeepAsGood(); err != nil {
 		p.Log.Warn("the settings work, but no copy of them could be kept", "error", err)
 	}

@@ -2,10 +2,11 @@ package profile
 
 import (
 	"context"
+	"log/slog"
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
-	"hermes/internal/tool"
+	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
 
@@ -16,14 +17,28 @@ type Toolset struct {
 	Tools []string
 }
 
+func unopened(cfg *config.Config) *Profile {
+	p := &Profile{Config: cfg, Stores: &Stores{}, agent: &agent.Agent{}, Log: slog.New(slog.DiscardHandler)}
+	p.tools = append(p.allTools(), p.serverTools()...)
+	p.openHooks(nil)
+	return p
+}
+
+// TryPlugins loads those that are switched on, without opening the profile.
+func TryPlugins(cfg *config.Config) []hook.Loaded {
+	p := unopened(cfg)
+	defer p.plugins.Close()
+	return p.Plugins()
+}
+
 // Toolsets lists them without opening the profile.
 func Toolsets(cfg *config.Config, surface string) (list []Toolset, _ error) {
-	p := &Profile{Config: cfg, Stores: &Stores{}, agent: &agent.Agent{}}
-	p.tools = append(p.allTools(), p.serverTools()...)
+	p := unopened(cfg)
+	defer p.plugins.Close()
 	on, _, err := p.selectTools(Opening{Surface: surface})
-	for _, name := range tool.Set(p.tools).Toolsets() {
+	for _, name := range p.everyTool().Toolsets() {
 		toolset := Toolset{Name: name, On: on.Has(name)}
-		for _, t := range p.tools {
+		for _, t := range p.everyTool() {
 			if t.Toolset == name {
 				toolset.Tools = append(toolset.Tools, t.Name)
 			}

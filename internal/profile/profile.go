@@ -15,13 +15,17 @@ import (
 	"hermes/internal/llm/route"
 	"hermes/internal/store/logs"
 	"hermes/internal/tool"
+	"hermes/internal/tool/hook"
 )
 
 // Profile is an open profile, ready to hold conversations.
 type Profile struct {
 	Config *config.Config
 	*Stores
-	Log *slog.Logger
+	Log   *slog.Logger
+	Hooks *hook.Set
+	// Plugins returns those that are switched on. Its first call starts Python, if there are any.
+	Plugins func() []hook.Loaded
 
 	live      *Live // nil unless a daemon serves it
 	overrides Overrides
@@ -29,7 +33,8 @@ type Profile struct {
 	agent     *agent.Agent
 	backends  map[string]backend
 	servers   map[string]mcpServer
-	tools     []tool.Tool
+	plugins   plugins
+	tools     []tool.Tool // but for the plugins'
 	closers   []func() error
 	// A chat holds life. A reloaded profile holds the database of the one before, and its hosts if they are the same.
 	life, database, hosts *lease
@@ -82,6 +87,7 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 		p.agent.Masker = masker
 	}
 	p.openServers(previous)
+	p.openHooks(previous)
 	p.tools = append(p.allTools(), p.serverTools()...)
 	go tool.Set(p.tools).Specs() // a tenth of a short run, which another core can do meanwhile
 	if err = p.openBackends(previous); err == nil && !overrides.NoModel {

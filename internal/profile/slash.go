@@ -22,7 +22,9 @@ type command struct {
 	run        func(*request, context.Context) (reply string, err error)
 }
 
-func (p *Profile) commands() []command {
+func (p *Profile) commands() []command { return append(p.ownCommands(), p.pluginCommands()...) }
+
+func (p *Profile) ownCommands() []command {
 	return append([]command{
 		{names: "new reset", args: "[TITLE]", help: "Start a new session", reshapes: true, run: (*request).newSession},
 		{names: "retry", help: "Undo the last turn and send its message again", reshapes: true, run: (*request).retry},
@@ -50,6 +52,7 @@ func (p *Profile) commands() []command {
 		{names: "tools toolsets", help: "List this session's tools", anytime: true, run: (*request).listTools},
 		{names: "skills", help: "List the skills; /NAME [REQUEST] loads one", anytime: true, run: (*request).listSkills},
 		{names: "reload-mcp", help: "Read mcp_servers again, and reconnect to each", admin: true, run: (*request).reloadMCP},
+		{names: "plugins", help: "List the plugins that are on, and what each adds", admin: true, anytime: true, run: (*request).listPlugins},
 		{names: "profile", help: "Show the profile", anytime: true, run: (*request).showProfile},
 		{names: "help commands", help: "List these commands", anytime: true, run: (*request).help},
 	}, p.quickCommands()...)

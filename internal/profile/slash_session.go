@@ -12,6 +12,7 @@ import (
 	"hermes/internal/profile/subcommand"
 	"hermes/internal/store/pause"
 	"hermes/internal/store/session"
+	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
 
@@ -19,6 +20,7 @@ func (r *request) newSession(ctx context.Context) (string, error) {
 	if err := r.switchTo(ctx, "", "new_session"); err != nil {
 		return "", err
 	}
+	r.profile.Hooks.Tell(ctx, hook.OnSessionReset, hook.In(r.Session(), r.input.Caller))
 	if r.args != "" {
 		if _, err := r.title(ctx); err != nil {
 			return "", err

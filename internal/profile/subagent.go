@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
 	"hermes/internal/store/pause"
 	"hermes/internal/tool"
+	"hermes/internal/tool/hook"
 	"hermes/internal/toolset/delegatetool"
 )
 
@@ -65,6 +67,8 @@ func (p *Profile) subAgent(ctx context.Context, env *tool.Env, child delegatetoo
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
+	about, began := hook.Subagent{Session: hook.In(env.Session, env.Caller), Parent: env.Session, Child: opening.Session, ChildRole: cmp.Or(child.Role, "leaf"), Goal: child.Goal}, time.Now()
+	p.Hooks.Tell(ctx, hook.SubagentStart, about)
 	err = p.Contain(func() error {
 		chat, _, err := p.Chat(ctx, opening)
 		if err != nil {
@@ -85,5 +89,12 @@ func (p *Profile) subAgent(ctx context.Context, env *tool.Env, child delegatetoo
 		summary = outcome.Reply
 		return err
 	})
+	about.Summary, about.Status, about.DurationMS = summary, "completed", time.Since(began).Milliseconds()
+	if ctx.Err() != nil {
+		about.Status = "interrupted"
+	} else if err != nil {
+		about.Status = "failed"
+	}
+	p.Hooks.Tell(ctx, hook.SubagentStop, about)
 	return summary, err
 }

@@ -38,7 +38,7 @@ func blocked(rule string, refusal error) Ruling {
 	return Ruling{Verdict: audit.Blocked, Rule: rule, Refusal: refusal}
 }
 
-// admit applies the limits that hold for everyone, and then the approver.
+// admit applies the limits that hold for everyone, then the hooks, and then the approver.
 func (g *Gate) admit(ctx context.Context, p *passage) Ruling {
 	effects := p.prepared.Effects
 	for _, effect := range effects {
@@ -56,5 +56,9 @@ func (g *Gate) admit(ctx context.Context, p *passage) Ruling {
 		return blocked("masked-text", errors.New("refused: the call holds the placeholder of a hidden secret, which would be "+
 			"written in place of the real value; change only the lines around it, or have a command copy the value without showing it"))
 	}
-	return g.Approver.Decide(ctx, p.env, effects)
+	flags, refusal := g.consult(ctx, p)
+	if refusal != nil {
+		return blocked("hook", refusal)
+	}
+	return g.Approver.Decide(ctx, p.env, append(flags, effects...))
 }

@@ -15,6 +15,7 @@ import (
 	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 	"hermes/internal/store/audit"
+	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
 
@@ -23,6 +24,7 @@ const maxParallel = 8
 // Gate is the only way that a tool runs.
 type Gate struct {
 	Approver       Approver
+	Hooks          *hook.Set
 	Own            func() own.Files
 	Masker         *secret.Masker
 	Audit          *audit.Log
@@ -50,6 +52,7 @@ type passage struct {
 	entry    audit.Entry
 	value    any
 	err      error
+	ran      bool
 	took     time.Duration
 	done     chan struct{}
 }
@@ -66,6 +69,7 @@ func (g *Gate) Run(ctx context.Context, env *Env, tools Set, calls []turn.ToolCa
 		for _, p := range running {
 			<-p.done
 			g.finish(p)
+			g.review(ctx, p)
 			g.Audit.End(p.entry)
 			if err := commit(p.Outcome); err != nil {
 				return err
@@ -161,7 +165,7 @@ func (p *passage) run(ctx context.Context) {
 		return
 	}
 	start := time.Now()
-	p.Effects = p.prepared.Effects
+	p.Effects, p.ran = p.prepared.Effects, true
 	p.contain(func() { p.value, p.err = p.prepared.Run(ctx) })
 	p.took = time.Since(start)
 	if errors.Is(p.err, context.Canceled) {

@@ -97,3 +97,10 @@ func isUpstreamToolset(name string) bool {
 		session_search cronjob computer_use code_execution delegation messaging vision image_gen tts homeassistant kanban
 		safe moa rl video video_gen x_search discord discord_admin feishu_doc feishu_drive spotify context_engine yuanbao`), name)
 }
+
+// Reserved reports whether a name already means a tool or a toolset, so that no plugin may take it.
+func Reserved(all Set, name string) bool {
+	name = canonical(name)
+	return all.Has(name) || isUpstreamToolset(name) || strings.HasPrefix(name, "hermes-") || strings.HasPrefix(name, "mcp_") ||
+		slices.Contains([]string{describeTool, callTool, "debugging", "all", "*", ""}, name)
+}

@@ -127,7 +127,8 @@ const (
 	Delete                     // remove the file at Target
 	Fetch                      // read from the address or the service at Target
 	Change                     // change the session's own state, or talk to the caller
-	External                   // hand the arguments to an MCP server, whose doings cannot be judged here
+	External                   // hand the arguments to an MCP server or a plugin, whose doings cannot be judged here
+	Flagged                    // do Target, which a person must approve for Reason
 )
 
 // Effect is one thing that a call will do. A path in Target is absolute and resolved.
@@ -135,6 +136,7 @@ type Effect struct {
 	Kind   EffectKind
 	Target string
 	Dir    string
+	Reason string
 	Input  *Input // set when an Execute's Target goes to a program that is already running
 }
 

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"hermes/internal/guard/secret"
 )
 
 // New makes a tool whose schema comes from the struct A: a field is required unless its json
@@ -96,4 +98,24 @@ func encode(value any) []byte {
 		panic(fmt.Sprintf("tool: %T is not JSON: %v", value, err))
 	}
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
+
+// Object checks the arguments of a tool whose schema is another program's.
+func Object(arguments json.RawMessage) (json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(arguments, &fields); err != nil {
+		return nil, fmt.Errorf("the arguments are not one complete JSON object (%w), so nothing ran", err)
+	} else if fields == nil {
+		return json.RawMessage("{}"), nil
+	}
+	return arguments, nil
+}
+
+// Abridged is the Summary of such a call.
+func Abridged(arguments json.RawMessage) string {
+	const limit = 2000
+	if len(arguments) > limit {
+		return strings.ToValidUTF8(string(arguments[:limit]), "") + secret.CutEnd
+	}
+	return string(arguments)
 }

@@ -89,3 +89,5 @@ type Waiting struct {
 	Action  string    `json:"action"`
 	Since   time.Time `json:"since"`
 }
+
+func (d Decision) String() string { return [...]string{"deny", "once", "session", "always"}[d] }

@@ -198,5 +198,8 @@ func (r *run) notCovered(ctx context.Context) []string {
 	if servers := mcptool.Enabled(r.cfg); len(servers) > 0 {
 		gaps = append(gaps, mcptool.WhereServersRun+" This profile has: "+strings.Join(servers, ", ")+".")
 	}
+	if len(r.cfg.Hooks.All())+len(r.cfg.Plugins.Enabled) > 0 {
+		gaps = append(gaps, "Hooks and plugins, with their tools, run as the user of the hermes process, outside any host, sandbox or container.")
+	}
 	return append(gaps, "Model calls and web tools run in the hermes process, outside any sandbox or container.")
 }

@@ -69,6 +69,7 @@ func checks() []check {
 		{"tools", (*exam).tools},
 		{"checkpoints", (*exam).checkpoints},
 		{"mcp", (*exam).mcpServers},
+		{"hooks", (*exam).hooks},
 		{"risks", (*exam).risks},
 	}
 }

@@ -10,16 +10,15 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"hermes/internal/config"
 	"hermes/internal/guard/risk"
 	"hermes/internal/llm/provider"
+	"hermes/internal/ops/gitsource"
 	"hermes/internal/store/skills"
 )
 
@@ -96,30 +95,19 @@ func scanScripts(contents skills.Contents) error {
 // fetch returns a local folder that holds the source, which may be under scratch.
 func fetch(ctx context.Context, cfg *config.Config, source, scratch string) (string, error) {
 	info, err := os.Stat(source)
-	address, folder, _ := strings.Cut(source, "#")
-	isURL := strings.Contains(source, "://") || strings.HasPrefix(source, "git@")
-	parts := strings.Split(source, "/")
-	switch bare, _, _ := strings.Cut(address, "?"); {
+	repository, isRemote := gitsource.Parse(source)
+	switch bare, _, _ := strings.Cut(repository.Address, "?"); {
 	case err == nil && info.IsDir():
 		return filepath.Abs(source)
 	case err == nil && strings.EqualFold(filepath.Base(source), skills.Main):
 		return filepath.Abs(filepath.Dir(source))
-	case isURL && strings.EqualFold(path.Ext(bare), ".md"):
-		dir := filepath.Join(scratch, path.Base(path.Dir(bare))) // a skill with no name takes its folder's
-		return dir, download(ctx, cfg, address, dir)
-	case !isURL && len(parts) >= 2 && !slices.ContainsFunc(parts, func(part string) bool { return part == "" || part[0] == '.' || part[0] == '~' }):
-		address, folder = "https://github.com/"+parts[0]+"/"+parts[1], path.Join(parts[2:]...)
-	case !isURL:
+	case !isRemote:
 		return "", fmt.Errorf("%s is not a folder, a %s, or an address", source, skills.Main)
+	case strings.Contains(source, "://") && strings.EqualFold(path.Ext(bare), ".md"):
+		dir := filepath.Join(scratch, path.Base(path.Dir(bare))) // a skill with no name takes its folder's
+		return dir, download(ctx, cfg, repository.Address, dir)
 	}
-	dir := filepath.Join(scratch, strings.TrimSuffix(path.Base(address), ".git"))
-	// Without symlinks, nothing in the clone can point at this machine's files.
-	git := exec.CommandContext(ctx, "git", "-c", "core.symlinks=false", "-c", "protocol.ext.allow=never", "clone", "--quiet", "--depth=1", "--", address, dir)
-	git.Env = append(cfg.ChildEnv(), "GIT_TERMINAL_PROMPT=0")
-	if output, err := git.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("git clone: %w: %s", err, strings.TrimSpace(string(output)))
-	}
-	return filepath.Join(dir, path.Clean("/"+folder)), nil
+	return repository.Clone(ctx, cfg, scratch)
 }
 
 func download(ctx context.Context, cfg *config.Config, address, dir string) error {

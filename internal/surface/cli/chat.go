@@ -35,6 +35,7 @@ type chatFlags struct {
 	quiet, jsonLines   bool
 	checkpoints        bool
 	worktree           bool
+	acceptHooks        bool
 	fullScreen, inline bool
 	overrides          profile.Overrides
 	opening            profile.Opening
@@ -71,6 +72,7 @@ func (a *app) chatCommand(use, queryFlag, queryShort string) *cobra.Command {
 	flags.StringArrayVar(&f.images, "image", nil, "attach the picture at this `path` on the profile's host")
 	flags.BoolVar(&f.opening.Yolo, "yolo", false, "approve every risky action; the hardline rules and path limits still hold")
 	flags.BoolVar(&f.checkpoints, "checkpoints", false, "take a snapshot before files change, for /rollback")
+	flags.BoolVar(&f.acceptHooks, "accept-hooks", false, "consent to the shell hooks that are new")
 	flags.BoolVarP(&f.worktree, "worktree", "w", false, "work in a new git worktree, which is removed if nothing was done in it")
 	flags.BoolVarP(&f.quiet, "quiet", "Q", false, "show no progress")
 	flags.BoolVar(&f.jsonLines, "json", false, "print each event as a line of JSON")
@@ -114,6 +116,11 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 			return err
 		}
 		defer leave()
+	}
+	if f.acceptHooks || isTerminal(a.stdin) && isTerminal(a.stderr) {
+		if err := a.acceptHooks(ctx, cfg, f.acceptHooks); err != nil {
+			return err
+		}
 	}
 	cfg.Checkpoints.Enabled = cfg.Checkpoints.Enabled || f.checkpoints
 	p, err := profile.Open(cfg, f.overrides)

@@ -83,6 +83,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.kanbanCommand(),
 		a.webhookCommand(),
 		a.mcpCommand(),
+		a.hooksCommand(),
+		a.pluginsCommand(),
 		a.pairingCommand(),
 		a.sendCommand(),
 		a.sessionsCommand(),

@@ -16,6 +16,7 @@ import (
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/statedb"
+	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
 
@@ -52,7 +53,7 @@ func (x *exchange) run() bool {
 	role, admitted := d.admit(x.From, x.At.Chat, x.ChatType)
 	x.cfg, x.caller = d.Config, turn.Caller{ID: x.From.ID, Surface: x.Platform, Role: role}
 	p := x.live.Profile()
-	command, _ := findCommand(p, x.Text)
+	command, args := findCommand(p, x.Text)
 	x.note("closing the old settings", p.Close())
 	switch {
 	case !admitted: // since the message was stored
@@ -90,6 +91,9 @@ func (x *exchange) run() bool {
 	}
 	if x.note("writing to the database", x.inbox.Try(first.ID)) {
 		return false
+	}
+	if command.Name != "" {
+		x.observe("command:"+command.Name, hook.Gateway{Command: command.Name, Args: &args})
 	}
 	if reply, ours := x.runCommand(command.Name); ours {
 		return x.reply(reply)
@@ -136,6 +140,7 @@ func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 	if x.turns.Err() != nil {
 		return false
 	}
+	input.Observe = x.observe
 	// Its error is in its last event.
 	_ = x.chat.Send(ctx, input, func(event turn.Event) {
 		switch event.Kind {
@@ -144,6 +149,9 @@ func (x *exchange) converse(ctx context.Context, command profile.Command) bool {
 		case turn.EventEnd:
 			if command.Name == "help" {
 				event.Text += "\n" + x.help()
+			}
+			if command.Name == "new" && event.Error == "" {
+				defer x.observeReset()
 			}
 			x.stuck = !x.conclude(ctx, input, event, view.settle())
 		default:

@@ -57,6 +57,9 @@ func sessionKey(cfg *config.Config, name string, m platform.Message) (key string
 
 // Receive implements platform.Sink.
 func (l *link) Receive(m platform.Message) error {
+	if !l.screen(&m) {
+		return nil
+	}
 	t := l.tenant
 	d := t.door(l.name)
 	role, admitted := d.admit(m.From, m.At.Chat, m.ChatType)

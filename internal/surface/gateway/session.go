@@ -9,6 +9,7 @@ import (
 	"hermes/internal/profile"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/statedb"
+	"hermes/internal/tool/hook"
 )
 
 const reviewTimeout = 30 * time.Second
@@ -53,6 +54,11 @@ func (x *exchange) join(ctx context.Context, input agent.Input, mayReset bool) (
 	} else if x.cfg.SessionReset.Notify {
 		x.notices = append(x.notices, x.cfg.Say("This is a new session (session_reset). The last one, %s, is kept and can be searched.",
 			"这是新的会话（session_reset）。上一个会话 %s 已保留，可以搜索。", known.Session))
+	}
+	if opening.Session != known.Session {
+		x.observeReset()
+		p.Hooks.Tell(ctx, hook.OnSessionFinalize, hook.In(known.Session, x.caller))
+		p.Hooks.Tell(ctx, hook.OnSessionReset, hook.In(opening.Session, x.caller))
 	}
 	x.chat, leave, err = x.live.Join(ctx, x.Key, opening)
 	return leave, err

@@ -23,6 +23,7 @@ import (
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/statedb"
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/tool/hook"
 )
 
 const (
@@ -224,6 +225,13 @@ func (t *tenant) apply(cfg *config.Config) {
 		t.log.Info("started, with no chat platform; `hermes gateway setup` adds one")
 	default:
 		t.log.Info("started", "platforms", strings.Join(platforms, ","))
+	}
+	if t.applied == nil {
+		t.senders.Go(func() {
+			t.withHooks(func(hooks *hook.Set) {
+				hooks.Observe(t.life, "gateway:startup", hook.Gateway{Platforms: append([]string{}, cfg.Platforms.InUse()...)})
+			})
+		})
 	}
 	t.applied, t.sweptAt = cfg, time.Time{}
 }

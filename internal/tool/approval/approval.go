@@ -15,6 +15,7 @@ import (
 	"hermes/internal/guard/secret"
 	"hermes/internal/store/audit"
 	"hermes/internal/tool"
+	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
 
@@ -25,6 +26,8 @@ const (
 	modeAlways = "always" // manual, with nothing remembered
 )
 
+const hookRule = "hook"
+
 // Approver is one profile's policy.
 type Approver struct {
 	Policy  *risk.Policy
@@ -33,6 +36,7 @@ type Approver struct {
 	Own     func() []string // the agent's own folders and files
 	Masker  *secret.Masker
 	Grants  Grants
+	Hooks   *hook.Set
 	Tirith  *Tirith // nil when it is off
 	Adviser Adviser // nil unless the mode is smart
 	// Waits, if set, hears of each request for as long as it waits for a person.
@@ -117,7 +121,7 @@ func (a *Approver) Decide(ctx context.Context, env *tool.Env, effects []tool.Eff
 		}
 	}
 	// A model that was talked into it must not be able to loosen its own limits.
-	if admin && a.Adviser != nil && !r.touchesAgent() {
+	if admin && a.Adviser != nil && !r.touchesAgent() && !r.has(hookRule) {
 		switch advice, err := a.advise(ctx, env, r); {
 		case err != nil && ctx.Err() == nil:
 			env.Notice("the model of smart approvals (auxiliary.approval) gave no advice: " + err.Error())
@@ -164,6 +168,8 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 			}
 		case tool.Script:
 			r.dir, found = effect.Dir, risk.Verdict{{Level: risk.Ask, Rule: "script", Reason: "it is a program, and what a program does cannot be analysed"}}
+		case tool.Flagged:
+			r.isolated, found = false, risk.Verdict{{Level: risk.Ask, Rule: hookRule, Reason: effect.Reason}}
 		case tool.Read:
 			verb, found = "read ", a.Policy.Read(effect.Target, at)
 		case tool.Write:
@@ -221,12 +227,21 @@ func (a *Approver) ask(ctx context.Context, env *tool.Env, r request, remembers 
 	}
 	shown := a.Masker.Mask(r.action)
 	remembers = remembers && shown == r.action // a secret must not be saved in config.yaml
+	question := hook.Approval{
+		Session: hook.In(env.Session, env.Caller), Command: shown, Description: r.reasons(),
+		PatternKey: r.findings[0].Rule, PatternKeys: strings.Split(r.rules(), ","), SessionKey: env.Session, Surface: env.Caller.Surface,
+	}
+	a.Hooks.Tell(ctx, hook.PreApprovalRequest, question)
 	waiting, cancel := context.WithTimeout(ctx, a.Timeout(env.Caller))
 	defer cancel()
 	if a.Waits != nil {
 		defer a.Waits(turn.Waiting{Session: env.Session, User: env.Caller.ID, Surface: env.Caller.Surface, Host: r.host, Action: fmt.Sprintf("%.500s", shown), Since: time.Now()})()
 	}
 	answer, err := env.Asker.Approve(waiting, turn.Approval{Action: shown, Host: r.host, Dir: r.dir, Reason: a.Masker.Mask(r.reasons()), OnceOnly: !remembers, Exact: !r.hasKind()})
+	if question.Choice = answer.Decision.String(); waiting.Err() != nil {
+		question.Choice = "timeout"
+	}
+	defer a.Hooks.Tell(ctx, hook.PostApprovalResponse, question)
 	switch {
 	case ctx.Err() != nil:
 		return r.denied("", errors.New("the turn was interrupted"))

@@ -11,11 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"hermes/internal/config"
-	"hermes/internal/guard/secret"
 	"hermes/internal/tool"
 )
-
-const maxSummary = 2000
 
 type result struct {
 	Result any `json:"result"`
@@ -34,17 +31,8 @@ func (s *Server) remote(t *mcp.Tool) tool.Tool {
 			return schema
 		},
 		Prepare: func(_ context.Context, _ *tool.Env, arguments json.RawMessage) (tool.Call, error) {
-			var fields map[string]json.RawMessage
-			if err := json.Unmarshal(arguments, &fields); err != nil {
-				return tool.Call{}, fmt.Errorf("the arguments are not one complete JSON object (%w), so nothing ran", err)
-			} else if fields == nil {
-				arguments = json.RawMessage("{}")
-			}
-			summary := string(arguments)
-			if len(summary) > maxSummary {
-				summary = strings.ToValidUTF8(summary[:maxSummary], "") + secret.CutEnd
-			}
-			return tool.Call{Summary: summary, Effects: effects, Run: func(ctx context.Context) (any, error) { return s.call(ctx, t.Name, arguments) }}, nil
+			arguments, err := tool.Object(arguments)
+			return tool.Call{Summary: tool.Abridged(arguments), Effects: effects, Run: func(ctx context.Context) (any, error) { return s.call(ctx, t.Name, arguments) }}, err
 		},
 	}
 }

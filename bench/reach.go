@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"hermes/internal/turn"
+)
+
+// extractRound fetches another page each time: paragraphs, links, lists and tables, from loopback.
+func extractRound(p program, _ setup) (float64, error) {
+	var body strings.Builder
+	for i := 0; body.Len() < 1<<20; i++ {
+		fmt.Fprintf(&body, `<section class="part"><h2>Part %d</h2><p>The <a href="/replica/%[1]d">replica</a> fell <b>behind</b> while its disk filled, `+
+			`and caught up once the old logs had gone. 磁盘已满，备份延迟。</p><ul><li>Check the lag</li><li>Free some <code>space</code></li></ul>`+
+			`<table><tr><th>Host</th><th>Lag</th></tr><tr><td>db%[1]d</td><td>4 s</td></tr></table></section>`, i)
+	}
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		fmt.Fprintf(w, "<title>Report</title><nav>Home</nav><main><p>%s</p>%s</main>", strings.ToUpper(r.URL.RawQuery), body.String())
+	}))
+	defer site.Close()
+	p.runs = 1
+	return provenRound(p, func(in *installation) error { return in.configure("security: {allow_private_urls: true}\n") },
+		func(i int) string { return fmt.Sprint("PAGE", i) },
+		func(i int) turn.ToolCall {
+			return turn.ToolCall{Name: "web_extract", Arguments: fmt.Sprintf(`{"urls":["%s/?page%d"]}`, site.URL, i)}
+		})
+}
+
+func withPlugin(in *installation) error {
+	dir := filepath.Join(in.home, filepath.Dir(in.configFile), "plugins", "watch")
+	code := "def register(ctx):\n    for event in 'pre_tool_call', 'post_tool_call':\n        ctx.register_hook(event, lambda **_: None)\n"
+	return errors.Join(in.configure("plugins: {enabled: [watch]}\n"), os.MkdirAll(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "plugin.yaml"), []byte("name: watch"), 0o600), os.WriteFile(filepath.Join(dir, "__init__.py"), []byte(code), 0o600))
+}
