@@ -11,7 +11,7 @@ import (
 	"hermes/internal/realtest"
 )
 
-const hookSecret = "hook-secret-0123456789"
+const pluginSecret = "hook-secret-0123456789"
 
 // script writes a program into the home.
 func (u *user) script(name, body string) {
@@ -54,8 +54,8 @@ func TestAShellHookBlocksOnlyWithConsent(t *testing.T) {
 
 func TestShellHooksHearEachEventAndNoSecret(t *testing.T) {
 	u := newUser(t, shell("cat key"), call("delegate_task", `{"goal":"count"}`), say("Three."), say("Done."))
-	u.write("key", hookSecret)
-	u.write(u.home+"/.env", "DEPLOY_TOKEN="+hookSecret)
+	u.write("key", pluginSecret)
+	u.write(u.home+"/.env", "DEPLOY_TOKEN="+pluginSecret)
 	u.env = append(u.env, "OTHER_SETTING=inherited")
 	u.script("tell", `cat >>"$HERMES_HOME/events"; env >"$HERMES_HOME/env"; echo '{"context":"It is Friday."}'`)
 	settings := "hooks_auto_accept: true\nhooks:\n"
@@ -79,7 +79,7 @@ func TestShellHooksHearEachEventAndNoSecret(t *testing.T) {
 		"on_session_start pre_llm_call post_llm_call on_session_end subagent_stop post_tool_call post_llm_call on_session_end on_session_finalize")
 	contains(t, u.read(u.home+"/events"), `"tool_name":"terminal","tool_input":{"command":"cat key"}`, `"tool_name":null`, `"cwd":"`+u.dir,
 		`"user_message":"check it"`, `"assistant_response":"Done."`, `"child_summary":"Three."`, `"is_first_turn":true`, `"completed":true`)
-	lacks(t, u.read(u.home+"/events")+u.read(u.home+"/env"), hookSecret, "OTHER_SETTING")
+	lacks(t, u.read(u.home+"/events")+u.read(u.home+"/env"), pluginSecret, "OTHER_SETTING")
 	contains(t, u.lastRequest().Messages[0].Text, "check it\n\nIt is Friday.")
 }
 
@@ -119,7 +119,7 @@ async def weather(args, **kwargs):
         os._exit(7)
     if args["city"] not in cities.KNOWN:
         return tool_error("no such city")
-    return json.dumps({"sky": "晴", "keyed": os.environ["WEATHER_KEY"] == "` + hookSecret + `", "others": "DEPLOY_TOKEN" in os.environ})
+    return json.dumps({"sky": "晴", "keyed": os.environ["WEATHER_KEY"] == "` + pluginSecret + `", "others": "DEPLOY_TOKEN" in os.environ})
 
 def before(tool_name, args, task_id):
     if "secrets" in str(args):
@@ -158,7 +158,7 @@ func TestAPythonPluginRunsUnchanged(t *testing.T) {
 	contains(t, u.run("plugins", "list").stdout, "off weather 1.0")
 	contains(t, u.run("plugins", "enable", "Weather").stdout, "does not run", "hermes config set WEATHER_KEY")
 	equal(t, u.read(u.home+"/left"), "")
-	u.write(u.home+"/.env", "WEATHER_KEY="+hookSecret+"\nDEPLOY_TOKEN=another-secret-0123456789")
+	u.write(u.home+"/.env", "WEATHER_KEY="+pluginSecret+"\nDEPLOY_TOKEN=another-secret-0123456789")
 	contains(t, u.run("plugins", "list").stdout, "weather (plugin-web), relay (relays)", "commands: /shout\n",
 		"the event pre_verify", "register_platform", "the tool terminal, whose name is taken", "the command /undo")
 	equal(t, u.read(u.home+"/left"), "tidily")
@@ -238,7 +238,7 @@ from hermes_constants import get_hermes_home
 async def handle(event_type, context):
     with open(get_hermes_home() / "diary", "a") as diary:
         print(event_type, context["user_id"], context.get("tool_names", ""), file=diary)`)
-	b.write(b.home+"/.env", b.read(b.home+"/.env")+"\nWEATHER_KEY="+hookSecret)
+	b.write(b.home+"/.env", b.read(b.home+"/.env")+"\nWEATHER_KEY="+pluginSecret)
 	b.configure("plugins: {enabled: [door, weather]}")
 	b.tell(owner, "spam")
 	b.asks(owner, "run echo noise", "calm")
