@@ -61,8 +61,8 @@ func TestRefusedEditsWriteNothing(t *testing.T) {
 		{"model.defualt", "m", "did you mean model.default?"},
 		{"modle.api_key", "SECRET", "did you mean model.api_key?"},
 		{"api_key", "SECRET", "did you mean model.api_key?"},
-		{"terminal.backend", "modal", "protects nothing"},
-		{"TERMINAL_ENV", "modal", "protects nothing"},
+		{"terminal.backend", "mainframe", "must be one of"},
+		{"TERMINAL_ENV", "mainframe", "must be one of"},
 		{"display", "x", "is a section"},
 		{"providers", "{a: {api_key: SECRET, api_mode: x}}", "must be one of"},
 	} {

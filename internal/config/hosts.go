@@ -19,7 +19,7 @@ type Terminal struct {
 // Host is one place to run tools: the profile's own, or one of terminal.hosts. Only the
 // profile's own reads the variables.
 type Host struct {
-	Backend string `yaml:"backend" enum:"local docker podman ssh singularity modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
+	Backend string `yaml:"backend" enum:"local docker podman ssh singularity kubernetes modal daytona vercel_sandbox" env:"TERMINAL_ENV"`
 	Cwd     string `yaml:"cwd" env:"TERMINAL_CWD"`
 
 	SSHHost string `yaml:"ssh_host" env:"TERMINAL_SSH_HOST"`
@@ -42,11 +42,13 @@ type Host struct {
 	DockerRunAsHostUser bool              `yaml:"docker_run_as_host_user" env:"TERMINAL_DOCKER_RUN_AS_HOST_USER"`
 	DockerPersist       bool              `yaml:"docker_persist_across_processes" env:"TERMINAL_DOCKER_PERSIST_ACROSS_PROCESSES"`
 	DockerOrphanReaper  bool              `yaml:"docker_orphan_reaper" env:"TERMINAL_DOCKER_ORPHAN_REAPER"`
+
+	Sandboxes
 }
 
 func defaultHost(backend string) Host {
 	return Host{
-		Backend: backend, Cwd: ".",
+		Backend: backend, Cwd: ".", Sandboxes: defaultSandboxes(),
 		ContainerCPU: 1, ContainerMemory: 5120, ContainerDisk: 51200, ContainerPersistent: true,
 		DockerImage: "nikolaik/python-nodejs:python3.11-nodejs20", DockerNetwork: "on", DockerPersist: true, DockerOrphanReaper: true,
 	}
@@ -77,6 +79,7 @@ func parseMegabytes(text string) (float64, error) {
 // checkHosts refuses a host that does not say where it is, since no default would be safe.
 func (l *loader) checkHosts() {
 	check := func(path []string, host Host) {
+		l.checkSandbox(path, host)
 		if host.Backend == "" {
 			l.fault(path, l.file.at(path...), "needs a backend: ssh, docker or local")
 		} else if path = under(path, "backend"); host.Backend == "ssh" && host.SSHHost == "" {

@@ -181,7 +181,7 @@ func (c *Config) UsesCredential(name, value string) bool {
 	case "GH_TOKEN", "GITHUB_TOKEN":
 		return runsOn("copilot github github_copilot")
 	}
-	return namesCredential(name) && (hasPrefixIn(platformPrefixes, name) || hasPrefixIn(servicePrefixes, name))
+	return c.signsInToBackend(name) || namesCredential(name) && (hasPrefixIn(platformPrefixes, name) || hasPrefixIn(servicePrefixes, name))
 }
 
 // CopiesCredential reports whether a value meant for a variable is one that this profile signs in

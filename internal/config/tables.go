@@ -45,8 +45,6 @@ type limit struct {
 
 func unenforcedLimits() []limit {
 	return []limit{
-		{"terminal.backend", "local ssh docker podman"},
-		{"terminal.hosts.*.backend", "local ssh docker podman"},
 		{"tools.*.allowed_paths", ""}, // of a tool that takes no list
 		{"platforms.telegram.allowed_topics", ""},
 		{"platforms.webhook.routes.*.filters", ""},
@@ -107,9 +105,8 @@ func otherKeys() []section {
 			intent_ack_continuation local_stream_stale_timeout max_verify_nudges
 			parallel_tool_call_guidance reasoning_overrides service_tier
 			system_prompt task_completion_guidance tool_use_enforcement verbose verify_guidance verify_on_stop`},
-		{"terminal", `auto_source_bashrc credential_files daemon_term_grace_seconds daytona_image env_type home_mode
-			lifetime_seconds modal_image modal_mode persistent_shell sandbox_dir shell_init_files singularity_image
-			sudo_password vercel_runtime`},
+		{"terminal", `auto_source_bashrc credential_files daemon_term_grace_seconds env_type home_mode
+			persistent_shell sandbox_dir shell_init_files sudo_password`},
 		{"container", "backend cpu disk extra_args image memory network"},
 		{"tools", "tool_search"},
 		{"tools.terminal", "cwd"},

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -35,6 +36,11 @@ type Facts struct {
 	Isolated bool
 }
 
+// GoArch returns Go's name for what uname -m prints.
+func GoArch(machine string) string {
+	return cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm"}[machine], machine)
+}
+
 // Remote is a Host that does not share this program's files.
 type Remote interface {
 	// Folders returns where work starts unless terminal.cwd says otherwise, and a folder for
@@ -61,6 +67,9 @@ type Command struct {
 	Dir  string
 	Env  []string // NAME=value
 	PTY  bool     // without one, the process has no terminal at all
+	// Idle is for a process that serves requests, and tells whether it has none. A host that costs
+	// money may stop under such a process; any other keeps it going.
+	Idle func() bool
 }
 
 // Process is a started Command. Its methods may be called concurrently.

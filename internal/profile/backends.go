@@ -20,7 +20,8 @@ type backend struct {
 
 // newHost makes the host that settings describe. Its name is blank for the profile's own.
 // Nothing connects or starts until a tool needs it.
-func newHost(cfg *config.Config, name string, settings config.Host, launchDir string) (host.Host, error) {
+func (p *Profile) newHost(name string, settings config.Host, launchDir string) (host.Host, error) {
+	cfg := p.Config
 	switch settings.Backend {
 	case "local":
 		return local.New(cfg.ChildEnv()), nil
@@ -36,6 +37,8 @@ func newHost(cfg *config.Config, name string, settings config.Host, launchDir st
 		}), nil
 	case "docker", "podman":
 		return newContainer(cfg, name, settings, launchDir)
+	case "singularity", "kubernetes", "modal", "daytona", "vercel_sandbox":
+		return p.newCloud(name, settings, launchDir), nil
 	}
 	return nil, fmt.Errorf("the backend %s is not supported, and nothing runs elsewhere instead", settings.Backend)
 }
@@ -59,7 +62,7 @@ func (p *Profile) openBackends(previous *Profile) error {
 		if name != "" {
 			settings = p.Config.Terminal.Hosts[name]
 		}
-		h, err := newHost(p.Config, name, settings, launchDir)
+		h, err := p.newHost(name, settings, launchDir)
 		if err != nil {
 			return err
 		}

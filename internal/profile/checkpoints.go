@@ -88,7 +88,7 @@ type turnCheckpoints struct {
 
 // checkpoints is agent.Conversation.Checkpoints for a conversation that starts at place.
 func (p *Profile) checkpoints(place Place) func() func(context.Context, *tool.Env, []tool.Effect) {
-	if !p.Config.Checkpoints.Enabled {
+	if !p.Config.Checkpoints.Enabled || place.fleeting {
 		return nil
 	}
 	return func() func(context.Context, *tool.Env, []tool.Effect) {

@@ -41,6 +41,7 @@ type Opening struct {
 	Without  []string
 	Extra    []tool.Tool
 	Workdir  string // where an admin's shell starts, in place of terminal.cwd
+	Task     string // names work that may get a sandbox of its own
 	Model    config.OtherModel
 	MaxTurns int
 	chain    *route.Chain // a sub-agent's is its parent's, unless Model names another
@@ -71,7 +72,7 @@ func (p *Profile) setup(ctx context.Context, opening Opening) (setup agent.Setup
 	if err != nil {
 		return setup, nil, err
 	}
-	place, err := p.placeIn(ctx, opening.Dir, opening.Workdir)
+	place, err := p.placeFor(ctx, opening)
 	if err != nil {
 		return setup, nil, err
 	}

@@ -25,16 +25,22 @@ type Place struct {
 	Dir     string        // where the shell starts
 	Sandbox *sandbox.Host // the same as Host, or nil if nothing limits the paths
 	Notices []string
+
+	own      host.Host // a host that is this place's alone
+	fleeting bool      // its files go with it
 }
 
 func (p Place) forAgent() agent.Place { return agent.Place{Host: p.Host, Dir: p.Dir, Release: p.Close} }
 
 // Close releases the sandbox. The profile's own host stays open.
-func (p Place) Close() error {
-	if p.Sandbox == nil {
-		return nil
+func (p Place) Close() (err error) {
+	if p.Sandbox != nil {
+		err = p.Sandbox.Close()
 	}
-	return p.Sandbox.Close()
+	if p.own != nil {
+		err = errors.Join(err, p.own.Close())
+	}
+	return err
 }
 
 // Place holds the profile's own host to its path limits, for a surface that runs in launchDir.
@@ -42,9 +48,9 @@ func (p *Profile) Place(ctx context.Context, launchDir string) (Place, error) {
 	return p.backends[""].place(ctx, p.Config, launchDir)
 }
 
-// placeIn is Place with the shell in workdir, if that is given. It widens no limit.
-func (p *Profile) placeIn(ctx context.Context, launchDir, workdir string) (Place, error) {
-	place, err := p.Place(ctx, launchDir)
+// placeIn is place with the shell in workdir, if that is given. It widens no limit.
+func (b backend) placeIn(ctx context.Context, cfg *config.Config, launchDir, workdir string) (Place, error) {
+	place, err := b.place(ctx, cfg, launchDir)
 	if err != nil || workdir == "" {
 		return place, err
 	}
@@ -71,11 +77,15 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 		workdir = from(launchDir, cfg.Agent.Workdir)
 	}
 	var keep, homes []string
-	if box, ok := b.Host.(*container.Host); ok {
+	if box, ok := b.Host.(interface {
+		Notices(context.Context) ([]string, error)
+	}); ok {
 		if place.Notices, err = box.Notices(ctx); err != nil {
 			return Place{}, err
 		}
 		place.Notices, keep = append(place.Notices, withheld(cfg, b.settings)...), slices.Sorted(maps.Keys(forwarded(cfg, b.settings)))
+	}
+	if box, ok := b.Host.(*container.Host); ok {
 		for _, home := range slices.Compact([]string{cfg.Home.Dir, cfg.Home.Root}) {
 			inside, err := box.Inside(ctx, home)
 			if err != nil {

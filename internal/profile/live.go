@@ -141,9 +141,9 @@ func placeKey(cfg *config.Config, launchDir string) string {
 	terminal := cfg.Terminal
 	terminal.Timeout = 0
 	key := fmt.Sprint(terminal, cfg.Tools, cfg.Agent.Workdir, cfg.Team.MemberSandbox, cfg.Var("HERMES_WRITE_SAFE_ROOT"), launchDir,
-		cfg.ChildEnv(), forwarded(cfg, terminal.Host))
+		driverEnv(cfg, terminal.Backend), forwarded(cfg, terminal.Host))
 	for _, name := range terminal.HostNames() {
-		key += fmt.Sprint(forwarded(cfg, terminal.Hosts[name]))
+		key += fmt.Sprint(forwarded(cfg, terminal.Hosts[name]), driverEnv(cfg, terminal.Hosts[name].Backend))
 	}
 	return key
 }

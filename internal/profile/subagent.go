@@ -39,6 +39,7 @@ func (p *Profile) subAgent(ctx context.Context, env *tool.Env, child delegatetoo
 	}
 	settings, opening := p.Config.Delegation, from.chat.opening
 	opening.parent, opening.Session = env.Session, env.Session+"_"+strings.ToLower(rand.Text()[:6])
+	opening.Task = opening.Session
 	opening.Source, opening.Skills, opening.Extra, opening.OneShot, opening.Yolo = "tool", nil, nil, true, env.Yolo
 	opening.Only, opening.MaxTurns = append(slices.Clip(opening.Only), env.Tools().Names()), child.MaxTurns
 	opening.Without = append(slices.Clip(opening.Without), "clarify", "memory", "messaging", "code_execution", "cronjob", "kanban")

@@ -19,7 +19,9 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/host"
+	"hermes/internal/host/claim"
 	"hermes/internal/host/shellfs"
+	"hermes/internal/host/warden"
 )
 
 // Options describe a container.
@@ -47,16 +49,14 @@ type Host struct {
 
 	turn    chan struct{} // held while connecting or closing
 	current atomic.Pointer[connection]
-	claim   *claim // guarded by turn
-	closed  bool   // guarded by turn
+	claim   *claim.Claim // guarded by turn
+	closed  bool         // guarded by turn
 }
 
 // connection is a running container, and what is known of it.
 type connection struct {
-	id        string
-	warden    *warden
+	warden    *warden.Warden
 	facts     host.Facts
-	cache     string
 	mounts    []mount
 	notices   []string
 	noProgram error
@@ -74,7 +74,7 @@ func (h *Host) Name() string { return cmp.Or(h.options.Name, h.options.Settings.
 
 // connect returns the running container, and brings it back if it is known to be gone.
 func (h *Host) connect(ctx context.Context) (*connection, error) {
-	if c := h.current.Load(); c != nil && c.warden.alive() {
+	if c := h.current.Load(); c != nil && c.warden.Alive() {
 		return c, nil
 	}
 	select {
@@ -86,7 +86,7 @@ func (h *Host) connect(ctx context.Context) (*connection, error) {
 	if h.closed {
 		return nil, fs.ErrClosed
 	}
-	if c := h.current.Load(); c != nil && c.warden.alive() {
+	if c := h.current.Load(); c != nil && c.warden.Alive() {
 		return c, nil
 	}
 	c, err := h.bringUp(ctx)
@@ -153,7 +153,7 @@ func (h *Host) Folders(ctx context.Context) (start, cache string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	return cmp.Or(h.Workdir(), workspacePath), c.cache, nil
+	return cmp.Or(h.Workdir(), workspacePath), c.warden.Cache, nil
 }
 
 // Program implements host.Remote.
@@ -175,7 +175,7 @@ func (h *Host) Close() error {
 	defer func() { <-h.turn }()
 	h.closed = true
 	if c := h.current.Swap(nil); c != nil {
-		c.warden.dismiss()
+		c.warden.Dismiss()
 	}
 	return errors.Join(err, h.leave())
 }

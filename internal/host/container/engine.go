@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,23 +51,13 @@ func (e engine) run(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer process.Close()
-	defer context.AfterFunc(ctx, func() { _ = process.Kill(); process.Close() })()
-	process.Stdin().Close()
-	stderr := make(chan []byte, 1)
-	go func() {
-		said, _ := io.ReadAll(process.Stderr())
-		stderr <- said
-	}()
-	output, readErr := io.ReadAll(process.Stdout())
-	said := <-stderr
-	code, err := process.Wait()
+	output, said, code, err := host.Finish(ctx, process, "")
 	if ctx.Err() != nil {
 		return "", fmt.Errorf("%s %s: %w", e.program, args[0], context.Cause(ctx))
 	} else if code != 0 {
-		return "", refusal(e.program + " " + args[0] + ": " + strings.Join(strings.Fields(string(said)), " "))
+		return "", refusal(e.program + " " + args[0] + ": " + strings.Join(strings.Fields(said), " "))
 	}
-	return strings.TrimSpace(string(output)), errors.Join(err, readErr)
+	return strings.TrimSpace(output), err
 }
 
 // inspect describes one image or container.

@@ -2,17 +2,14 @@ package container
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
+	"hermes/internal/host"
+	"hermes/internal/host/claim"
+	"hermes/internal/host/warden"
 )
 
 const (
@@ -20,43 +17,9 @@ const (
 	engineTimeout = time.Minute // for anything but a pull
 )
 
-// claim says that a container is in use. The kernel drops it when its process dies.
-type claim struct {
-	name string
-	lock *flock.Flock
-}
-
 func (h *Host) stateDir() string { return h.options.Home.Path("sandboxes", "docker") }
 
-func (h *Host) lockFile(name string) *flock.Flock {
-	return flock.New(filepath.Join(h.stateDir(), name+".lock"))
-}
-
-// alone keeps the home's other processes from making, claiming or removing containers.
-func (h *Host) alone(ctx context.Context) (*flock.Flock, error) {
-	if err := os.MkdirAll(h.stateDir(), 0o700); err != nil {
-		return nil, err
-	}
-	lock := h.lockFile("setup")
-	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
-	return lock, err
-}
-
-// owner tells this home from any other that uses the engine, even one at the same path in
-// another container, or a copy at another path.
-func (h *Host) owner() (string, error) {
-	name := filepath.Join(h.stateDir(), "owner")
-	id, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		id = []byte(rand.Text())
-		err = os.WriteFile(name, id, 0o600)
-	}
-	if err != nil {
-		return "", err
-	}
-	name, err = filepath.EvalSymlinks(name)
-	return digest(string(id), name), err
-}
+func (h *Host) claims() claim.Dir { return claim.Dir(h.stateDir()) }
 
 // bringUp finds, starts or makes the container, and checks what the engine made of it.
 func (h *Host) bringUp(ctx context.Context) (*connection, error) {
@@ -66,12 +29,12 @@ func (h *Host) bringUp(ctx context.Context) (*connection, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*engineTimeout)
 	defer cancel()
-	setup, err := h.alone(ctx)
+	setup, err := h.claims().Alone(ctx, claim.Setup)
 	if err != nil {
 		return nil, err
 	}
 	defer setup.Close()
-	owner, err := h.owner()
+	owner, err := h.claims().Owner()
 	if err != nil {
 		return nil, err
 	}
@@ -80,14 +43,13 @@ func (h *Host) bringUp(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	if h.claim != nil {
-		h.claim.lock.Close()
+		h.claim.Close()
 	}
 	exists, err := h.reap(ctx, owner, s.name)
 	if err != nil {
 		return nil, err
 	}
-	h.claim = &claim{s.name, h.lockFile(s.name)}
-	if err := h.claim.lock.RLock(); err != nil {
+	if h.claim, err = h.claims().Claim(s.name); err != nil {
 		return nil, err
 	}
 	if !exists {
@@ -99,7 +61,7 @@ func (h *Host) bringUp(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{id: r.ID, mounts: r.Mounts, noProgram: s.noProgram}
+	c := &connection{mounts: r.Mounts, noProgram: s.noProgram}
 	if c.notices, err = h.checkLimits(r); err != nil {
 		return nil, err
 	}
@@ -111,9 +73,13 @@ func (h *Host) bringUp(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the container does not start; its image needs /bin/sh and sleep: %w", err)
 	}
-	if err := h.postWarden(ctx, c); err != nil {
+	exec := func(ctx context.Context, command host.Command) (host.Process, error) {
+		return h.exec(ctx, r.ID, command)
+	}
+	if c.warden, err = warden.Post(ctx, exec, ""); err != nil {
 		return nil, err
 	}
+	c.facts = c.warden.Facts
 	c.facts.OS, c.facts.Arch = from.OS, from.Architecture
 	c.facts.Isolated = r.isolated(s.sandboxDir, h.options.Program) && !h.forwardsEngine()
 	return c, nil
@@ -164,15 +130,12 @@ func (h *Host) reap(ctx context.Context, owner, wanted string) (exists bool, _ e
 }
 
 func (h *Host) removeUnclaimed(ctx context.Context, name string) (removed bool, _ error) {
-	lock := h.lockFile(name)
-	defer lock.Close()
-	if free, err := lock.TryLock(); !free {
-		return false, err
-	}
-	if _, err := h.engine.run(ctx, "rm", "--force", "--volumes", name); err != nil && !says(err, "no such container") {
-		return false, err
-	}
-	return true, os.Remove(lock.Path())
+	return h.claims().Retire(name, func() error {
+		if _, err := h.engine.run(ctx, "rm", "--force", "--volumes", name); !says(err, "no such container") {
+			return err
+		}
+		return nil
+	})
 }
 
 // leave gives up the claim.
@@ -181,16 +144,16 @@ func (h *Host) leave() error {
 	if h.claim = nil; held == nil {
 		return nil
 	}
-	if err := held.lock.Close(); err != nil || !h.throwAway() {
+	if err := held.Close(); err != nil || !h.throwAway() {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), engineTimeout)
 	defer cancel()
-	setup, err := h.alone(ctx)
+	setup, err := h.claims().Alone(ctx, claim.Setup)
 	if err != nil {
 		return err
 	}
 	defer setup.Close()
-	_, err = h.removeUnclaimed(ctx, held.name)
+	_, err = h.removeUnclaimed(ctx, held.Name)
 	return err
 }

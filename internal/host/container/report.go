@@ -44,7 +44,7 @@ func (h *Host) checkLimits(r report) (notices []string, _ error) {
 		return nil, fmt.Errorf(uncapped, "container_cpu")
 	case settings.ContainerMemory > 0 && got.Memory <= 0:
 		return nil, fmt.Errorf(uncapped, "container_memory")
-	case h.offline() && got.NetworkMode != "none":
+	case settings.Offline() && got.NetworkMode != "none":
 		return nil, fmt.Errorf("docker_network is off, but the engine gave the network %q, so nothing runs; check docker_extra_args", got.NetworkMode)
 	}
 	// Docker's overlayfs store accepts a size and ignores it.

@@ -2,7 +2,6 @@ package container
 
 import (
 	"context"
-	"crypto/sha256"
 	"debug/elf"
 	"encoding/csv"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"strings"
 
 	"hermes/internal/host"
+	"hermes/internal/host/claim"
 )
 
 // Places in the container.
@@ -51,18 +51,12 @@ func (h *Host) throwAway() bool {
 	return !h.options.Settings.ContainerPersistent || !h.options.Settings.DockerPersist
 }
 
-func (h *Host) offline() bool { return h.options.Settings.DockerNetwork == "off" }
-
 // task is the label, and the folder in sandboxes/docker, of the host with a name.
 func task(name string) string {
 	if name == "" {
 		return "default"
 	}
-	return "host-" + digest(name)[:8]
-}
-
-func digest(parts ...string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))[:20]
+	return "host-" + claim.Digest(name)[:8]
 }
 
 func (h *Host) spec(owner string, from image) (spec, error) {
@@ -91,7 +85,7 @@ func (h *Host) spec(owner string, from image) (spec, error) {
 	if settings.ContainerDisk > 0 {
 		s.quota = []string{"--storage-opt", fmt.Sprintf("size=%dm", settings.ContainerDisk)}
 	}
-	if h.offline() {
+	if settings.Offline() {
 		args = append(args, "--network", "none")
 	}
 	if settings.DockerRunAsHostUser {
@@ -111,7 +105,7 @@ func (h *Host) spec(owner string, from image) (spec, error) {
 	}
 	extra = slices.DeleteFunc(extra, func(arg string) bool { return arg == "--no-new-privileges" })
 	s.args = slices.Concat(args, mounts, extra, []string{"--entrypoint", "/bin/sh", from.ID, "-c", idleScript})
-	s.name = namePrefix(o.Name) + digest(slices.Concat(s.args, s.quota, []string{version, fmt.Sprint(h.throwAway())})...)
+	s.name = namePrefix(o.Name) + claim.Digest(slices.Concat(s.args, s.quota, []string{version, fmt.Sprint(h.throwAway())})...)
 	return s, nil
 }
 

@@ -206,7 +206,7 @@ type Enforcement struct {
 
 // Enforcement confines a launcher that runs nothing, to see whether that works.
 func (h *Host) Enforcement(ctx context.Context) Enforcement {
-	process, answer, err := h.launch(ctx, modeCheck, host.Command{Dir: "/"})
+	process, answer, err := h.launch(ctx, modeCheck, host.Command{Dir: "/", Idle: func() bool { return true }})
 	if err != nil {
 		return Enforcement{ABI: answer.ABI, Problem: err.Error()}
 	}

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hermes/internal/host"
@@ -42,11 +43,11 @@ type supervisor struct {
 	mu   sync.Mutex
 	sink io.Writer // where output goes
 
-	baseline snapshot // the state that it started with
-	restore  string   // the script that it holds
-	next     string   // the process group of the next command; "" if it has none of its own
-	group    string   // the process group that it watches
-	running  bool     // as far as it knows, a command runs in that group
+	baseline snapshot     // the state that it started with
+	restore  string       // the script that it holds
+	next     string       // the process group of the next command; "" if it has none of its own
+	group    string       // the process group that it watches
+	running  *atomic.Bool // as far as it knows, a command runs in that group
 	lastUsed time.Time
 }
 
@@ -67,17 +68,18 @@ func startSupervisor(ctx context.Context, h host.Host, env []string) (*superviso
 			script.WriteString(line + " ")
 		}
 	}
-	key := rand.Text()
+	key, running := rand.Text(), new(atomic.Bool)
 	process, err := h.Start(ctx, host.Command{
 		Args: launcher("$_h_SCRIPT"),
 		Dir:  "/",
+		Idle: func() bool { return !running.Load() },
 		Env:  append([]string{"_h_SCRIPT=" + script.String(), "_h_KEY=" + key, "_h_NL=\n"}, env...),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot start a shell on %s: %w", h.Name(), err)
 	}
 	s := &supervisor{
-		host: h, process: process, key: key, sink: io.Discard,
+		host: h, process: process, key: key, running: running, sink: io.Discard,
 		reports: make(chan report, 8), markers: make(chan struct{}, 1),
 		exited: make(chan struct{}), quit: make(chan struct{}),
 	}
@@ -225,7 +227,7 @@ func (s *supervisor) ping(ctx context.Context) (busy bool, err error) {
 	if err := s.send(ctx, "_h_ping living"); err != nil {
 		return false, err
 	}
-	s.running = false
+	s.running.Store(false)
 	group, err := s.await(ctx, "pong")
 	return group != "", err
 }
@@ -242,7 +244,7 @@ func (s *supervisor) prepare(ctx context.Context, restore string) (busy bool, er
 	if err := s.send(ctx, line, "_h_ping"); err != nil {
 		return false, err
 	}
-	s.running = false
+	s.running.Store(false)
 	for pending := 2; pending > 0; {
 		r, err := s.receive(ctx)
 		switch {
@@ -296,7 +298,8 @@ func (s *supervisor) run(ctx context.Context, dir string, request Request, outpu
 
 // watch returns the line that makes group the one to signal, also when Hermes is gone.
 func (s *supervisor) watch(group string) string {
-	if s.group, s.running = group, true; group == "" {
+	s.running.Store(true)
+	if s.group = group; group == "" {
 		return "_h_group=$$ _h_running=1"
 	}
 	return "_h_group=" + group + " _h_running=1"
@@ -347,14 +350,14 @@ func (s *supervisor) release() {
 	// commands, so a shell that is only slow to go is left to do so.
 	overdue := time.AfterFunc(answerTimeout, func() { _ = s.process.Kill() })
 	patience := stopGrace
-	if s.running { // it takes a second itself before it kills what outlived the hang-up
+	if s.running.Load() { // it takes a second itself before it kills what outlived the hang-up
 		patience = 10 * stopGrace
 	}
 	select {
 	case <-s.exited:
 		overdue.Stop()
 	case <-time.After(patience):
-		if s.running {
+		if s.running.Load() {
 			overdue.Reset(0)
 		}
 	}

@@ -35,8 +35,8 @@ type session struct {
 	ended   atomic.Bool
 }
 
-func startSession(ctx context.Context, h host.Host) (*session, error) {
-	process, err := h.Start(ctx, host.Command{Args: []string{"/bin/sh"}, Dir: "/"})
+func startSession(ctx context.Context, h host.Host, idle func() bool) (*session, error) {
+	process, err := h.Start(ctx, host.Command{Args: []string{"/bin/sh"}, Dir: "/", Idle: idle})
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (p *pool) with(ctx context.Context, use func(*session) error) (err error) {
 	} else if s != nil {
 		s.process.Close()
 	}
-	if s, err = startSession(ctx, p.host); err != nil {
+	if s, err = startSession(ctx, p.host, func() bool { return len(p.turn) == 0 }); err != nil {
 		return err
 	}
 	p.mu.Lock()

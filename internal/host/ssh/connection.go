@@ -84,10 +84,7 @@ func (c *connection) greet() error {
 	if len(lines) < 4 || len(system) != 3 {
 		return fmt.Errorf("uname and id gave %q, which does not describe a Unix system", report)
 	}
-	c.facts = host.Facts{OS: strings.ToLower(system[0]), Hostname: system[1], Arch: system[2], User: lines[1], Home: lines[2], Release: lines[3]}
-	if arch, renamed := map[string]string{"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm"}[c.facts.Arch]; renamed {
-		c.facts.Arch = arch
-	}
+	c.facts = host.Facts{OS: strings.ToLower(system[0]), Hostname: system[1], Arch: host.GoArch(system[2]), User: lines[1], Home: lines[2], Release: lines[3]}
 	return nil
 }
 

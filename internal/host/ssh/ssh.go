@@ -14,6 +14,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/host"
+	"hermes/internal/host/program"
 	"hermes/internal/host/shellfs"
 )
 
@@ -50,14 +51,14 @@ type Host struct {
 	sftp        shared[*fileServer]
 	shellFiles  *shellfs.FS
 	// changes counts all that we sent which could change a file.
-	changes  atomic.Uint64
-	checksum func() (string, error)
+	changes   atomic.Uint64
+	installer program.Installer
 }
 
 // New reads ssh_config, once, so that the name stands for one server. It does not connect,
 // and a fault shows when the host is first used.
 func New(settings Settings) *Host {
-	h := &Host{settings: settings, name: settings.Host, dialing: make(chan struct{}, 1), checksum: sync.OnceValues(ownChecksum)}
+	h := &Host{settings: settings, name: settings.Host, dialing: make(chan struct{}, 1), installer: program.NewInstaller()}
 	h.life, h.end = context.WithCancel(context.Background())
 	given := map[string][]string{}
 	if settings.User != "" {

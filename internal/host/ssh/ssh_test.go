@@ -311,7 +311,7 @@ func TestProgram(t *testing.T) {
 		name, err := h.Program(t.Context())
 		must(t, err)
 		info, err := os.Stat(name)
-		if must(t, err); read(name) != read(ownProgram) {
+		if must(t, err); read(name) != read("/proc/self/exe") {
 			t.Fatal("the copy differs")
 		}
 		return name, info

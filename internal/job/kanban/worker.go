@@ -89,7 +89,7 @@ func (a attempt) work(ctx context.Context, p *profile.Profile, limit time.Durati
 	defer stop()
 	keeping.Go(func() { keep(ctx, a.Lease, stop) })
 	opening := profile.Opening{
-		Surface: surface, Job: a.Task.ID, Session: a.Task.Session, Skills: a.Task.Skills, Without: []string{kanbantool.Toolset},
+		Surface: surface, Job: a.Task.ID, Task: a.Task.ID, Session: a.Task.Session, Skills: a.Task.Skills, Without: []string{kanbantool.Toolset},
 		Model: config.OtherModel{Provider: a.Task.Provider, Model: a.Task.Model},
 	}
 	start := func(dir string, extra ...tool.Tool) (*profile.Errand, error) {

@@ -66,6 +66,7 @@ func checks() []check {
 		{"database", (*exam).database},
 		{"model", (*exam).models},
 		{"host", (*exam).host},
+		{"sandboxes", (*exam).sandboxes},
 		{"tools", (*exam).tools},
 		{"checkpoints", (*exam).checkpoints},
 		{"mcp", (*exam).mcpServers},

@@ -41,7 +41,7 @@ type executor struct {
 func New(settings config.Settings) tool.Tool {
 	e := executor{CodeExecution: settings.CodeExecution, keep: slices.Clone(settings.Terminal.EnvPassthrough)}
 	for _, h := range append(slices.Collect(maps.Values(settings.Terminal.Hosts)), settings.Terminal.Host) {
-		if h.InContainer() {
+		if h.Image() != "" {
 			e.keep = slices.AppendSeq(append(e.keep, h.DockerForwardEnv...), maps.Keys(h.DockerEnv))
 		}
 	}

@@ -6,7 +6,7 @@ read -r hostname </proc/sys/kernel/hostname
 user=$(id -un 2>/dev/null) || user=$(id -u)
 cache=/tmp
 [ "${HOME:-/}" = / ] || [ ! -w "$HOME" ] || cache=$HOME/.cache
-printf '%s\t' "$release" "$hostname" "$user" "${HOME:-/}" "$cache/hermes"
+printf '%s\t' "$release" "$hostname" "$user" "${HOME:-/}" "$cache/hermes" "$(uname -m)"
 echo
 
 groups=' '
@@ -16,7 +16,7 @@ while read -r verb group; do
 	forget) case $groups in *" $group "*) groups="${groups%% $group *} ${groups#* $group }" ;; esac ;;
 	kill) kill -KILL "-$group" 2>/dev/null; echo ;;
 	orphan) ! kill -0 "$group" 2>/dev/null || kill -KILL "-$group"; echo ;;
-	ping) echo ;;
+	ping) echo; pinged ;;
 	esac
 done
 # The shells among them first get the time to stop their own commands.
