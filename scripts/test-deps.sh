@@ -2,14 +2,27 @@
 # Installs the real programs that the tests drive. Where it cannot, those tests skip and say so.
 set -eu
 
-powershell=$HOME/.cache/hermes-dev/powershell
-if ! command -v pwsh >/dev/null && [ ! -x "$powershell/bin/pwsh" ] && command -v micromamba >/dev/null; then
-	micromamba create -q -y -p "$powershell" -c conda-forge powershell ||
-		echo "Could not install PowerShell. The tests of Windows hosts will skip." >&2
+# conda FOLDER PROGRAM PACKAGE...
+conda() {
+	prefix=$HOME/.cache/hermes-dev/$1 program=$2
+	shift 2
+	[ -x "$prefix/bin/$program" ] || ! command -v micromamba >/dev/null || micromamba create -q -y -p "$prefix" -c conda-forge "$@" ||
+		echo "Could not install $*. The tests that need that will skip." >&2
+}
+command -v pwsh >/dev/null || conda powershell pwsh powershell
+conda apptainer apptainer apptainer
+
+# With the argument "backends", also what `make test-backends` needs.
+more_programs= more_packages=
+if [ "${1:-}" = backends ]; then
+	conda kubernetes kubelet kubernetes-client kubernetes-server kubernetes-node etcd
+	conda node22 node 'nodejs>=22.19'
+	more_programs='/usr/lib/cni/bridge:containernetworking-plugins containerd:containerd ip:iproute2 openssl:openssl'
+	more_packages='@daytona/sdk@0.227.3 @vercel/sandbox@5.0.0'
 fi
 
 missing=
-for pair in \
+for pair in $more_programs \
 	/usr/bin/python3:python3 \
 	/usr/sbin/sshd:openssh-server \
 	busybox:busybox-static \
@@ -22,6 +35,7 @@ for pair in \
 	node:nodejs \
 	npm:npm \
 	pip3:python3-pip \
+	script:bsdutils \
 	sqlite3:sqlite3 \
 	ssh:openssh-client \
 	sudo:sudo \
@@ -41,7 +55,7 @@ if [ -n "$missing" ]; then
 fi
 
 node=$HOME/.cache/hermes-dev/node
-for package in openai@6.30.1 telegram-test-api@4.2.1 @agentclientprotocol/sdk@2.14.0 \
+for package in $more_packages openai@6.30.1 telegram-test-api@4.2.1 @agentclientprotocol/sdk@2.14.0 \
 	@modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/conformance@0.1.13; do
 	[ -d "$node/node_modules/${package%@*}" ] || npm install --silent --ignore-scripts --prefix "$node" "$package" || failed="$failed $package"
 done

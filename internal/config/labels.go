@@ -7,13 +7,10 @@ import (
 
 // HostLabel says in a few words where commands run.
 func (c *Config) HostLabel() string {
-	switch t := c.Terminal; t.Backend {
-	case "ssh":
+	if t := c.Terminal; t.Backend == "ssh" {
 		return "ssh " + strings.TrimPrefix(t.SSHUser+"@"+t.SSHHost, "@")
-	case "docker", "podman":
-		return t.Backend + " " + t.DockerImage
 	}
-	return c.Terminal.Backend
+	return strings.TrimSpace(c.Terminal.Backend + " " + c.Terminal.Image())
 }
 
 // LimitsLabel says what the tools are confined to, or is blank.

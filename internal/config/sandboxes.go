@@ -62,7 +62,7 @@ func (l *loader) checkSandbox(path []string, h Host) {
 	}
 	switch {
 	case h.Backend == "modal" && h.ModalMode == "managed":
-		refuse("modal_mode", "is managed, which this version lacks; set it to direct, with MODAL_TOKEN_ID and MODAL_TOKEN_SECRET in .env")
+		refuse("modal_mode", "is managed, which this version lacks; set it to direct, and put a token of your own Modal account in .env")
 	case h.Backend == "kubernetes" && h.Offline():
 		refuse("docker_network", "protects nothing on kubernetes; remove it, and give the pods labelled hermes-agent=1 a NetworkPolicy")
 	case h.PodPerTask() && h.ContainerPersistent && h.KubernetesVolume == "":

@@ -61,7 +61,7 @@ func (s *session) Follow(ctx context.Context, output io.Writer) error {
 	if transport, ok := s.HTTP.Transport.(*http.Transport); ok {
 		dialer.Proxy = transport.Proxy
 	}
-	conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(s.URL, "http")+s.command+"/logs?follow=true", s.Header())
+	conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(s.URL, "http")+s.command+"/logs?follow=true", s.Header()) //nolint:bodyclose // the dialer has
 	if err != nil {
 		if response != nil {
 			return s.Refusal(response)
