@@ -70,6 +70,7 @@ type Settings struct {
 	Delegation Delegation `yaml:"delegation"`
 	Goals      Goals      `yaml:"goals"`
 	Kanban     Kanban     `yaml:"kanban"`
+	Curator    Curator    `yaml:"curator"`
 
 	Gateway                Gateway      `yaml:"gateway"`
 	SessionReset           SessionReset `yaml:"session_reset"`
@@ -124,6 +125,7 @@ type Auxiliary struct {
 	Compression     SideModel `yaml:"compression"`
 	Vision          SideModel `yaml:"vision"`
 	GoalJudge       SideModel `yaml:"goal_judge"`
+	Curator         SideModel `yaml:"curator"`
 }
 
 // SideTasks names the keys of Auxiliary.
@@ -192,7 +194,7 @@ type Logging struct {
 func Defaults() Settings {
 	return Settings{
 		Model:                  Model{Provider: "auto"},
-		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}, GoalJudge: SideModel{Timeout: 60}, Vision: SideModel{Timeout: 120}},
+		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}, GoalJudge: SideModel{Timeout: 60}, Vision: SideModel{Timeout: 120}, Curator: SideModel{Timeout: 600}},
 		Approvals:              Approvals{Mode: "manual", CronMode: "deny", Timeout: 60},
 		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true, WebsiteBlocklist: Blocklist{Enabled: true}},
 		STT:                    Voice{Enabled: true},
@@ -207,6 +209,7 @@ func Defaults() Settings {
 		Delegation:             Delegation{MaxIterations: 50, MaxConcurrentChildren: 3, MaxSpawnDepth: 1},
 		Goals:                  Goals{MaxTurns: 20},
 		Kanban:                 defaultKanban(),
+		Curator:                defaultCurator(),
 		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
 		Streaming:              Streaming{EditInterval: 1.5},
 		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true, Interface: "cli", Theme: "auto"},

@@ -75,7 +75,7 @@ type section struct{ pattern, keys string }
 func otherKeys() []section {
 	return []section{
 		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
-			computer_use context curator dashboard desktop
+			computer_use context dashboard desktop
 			honcho
 			human_delay known_plugin_toolsets lsp max_live_sessions max_turns mcp
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
@@ -90,7 +90,7 @@ func otherKeys() []section {
 		{"personalities.*", "description"},
 		{"agent.personalities.*", "description"},
 		{"quick_commands.*", "description"},
-		{"auxiliary", `background_review curator flush_memories kanban_decomposer mcp
+		{"auxiliary", `background_review flush_memories kanban_decomposer mcp
 			memory_query_rewrite moa_aggregator moa_reference monitor profile_describer session_search skills_hub
 			transient_retries triage_specifier tts_audio_tags web_extract`},
 		{"auxiliary.title_generation", "enabled language reasoning_effort"},

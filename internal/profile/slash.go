@@ -46,6 +46,7 @@ func (p *Profile) ownCommands() []command {
 		{names: "goal", args: "[TEXT | status | pause | resume | clear]", help: "Work toward a goal, turn after turn, until it is reached", anytime: true, reshapes: true, run: (*request).setGoal},
 		{names: "cron", args: "[ACTION ...]", help: "List scheduled jobs; or add, edit, pause, resume, run or remove one", admin: true, anytime: true, run: (*request).cron},
 		{names: "kanban", args: "[ACTION ...]", help: "List the board's tasks; /kanban help has the actions", admin: true, anytime: true, run: (*request).kanban},
+		{names: "curator", args: "[ACTION ...]", help: "Show which skills go unused; /curator help has the actions", admin: true, anytime: true, run: (*request).curator},
 		{names: "pause", args: "[all]", help: "Stop all work that nobody watches", admin: true, anytime: true, run: (*request).pauseWork},
 		{names: "unpause", args: "[all]", help: "Let that run again; so does a bare /resume during a pause", admin: true, anytime: true, run: (*request).resumeWork},
 		{names: "yolo", help: "Switch approvals off or on for this session", admin: true, anytime: true, run: (*request).toggleYolo},

@@ -136,3 +136,15 @@ func (s *Store) Stats() (totals []Totals, size int64, err error) {
 	})
 	return totals, size, err
 }
+
+// LastSaid is when a person last wrote, or zero. The prompts of jobs and their sub-agents do not count.
+func (s *Store) LastSaid() (last time.Time, err error) {
+	err = s.db.Read(func(tx *statedb.Tx) error {
+		for row := range tx.Rows(`SELECT m.timestamp FROM messages m CROSS JOIN sessions s ON s.id = m.session_id
+			WHERE m.role = 'user' AND s.source NOT IN ('cron', 'kanban', 'webhook') AND NOT (` + isSubAgent + `) ORDER BY m.id DESC LIMIT 1`) {
+			last = row.Time(0)
+		}
+		return nil
+	})
+	return last, err
+}

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
@@ -110,7 +109,9 @@ func (l Library) Add(name, category string, contents Contents, force bool) (dir 
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(dir), 0o700), os.Rename(staging, dir)); err != nil {
 		return "", err
 	}
-	return dir, l.Note(name, func(r *Record) { r.State, r.Consented = "active", nil })
+	return dir, l.Note(name, func(r *Record) {
+		r.State, r.Consented, r.Created, r.CreatedBy, r.AgentCreated = Active, nil, Now(), "", false
+	})
 }
 
 func write(dir, file string, data []byte) error {
@@ -196,36 +197,4 @@ func (l Library) changeable(name string) (Skill, error) {
 		return skill, err
 	}
 	return l.Find(name)
-}
-
-// Remove moves a skill to the archive, and returns where it is now.
-func (l Library) Remove(name string) (string, error) {
-	unlock, err := l.lock(".lock")
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	skill, err := l.Find(name)
-	if err != nil {
-		return "", err
-	}
-	if skill.Origin != Own {
-		return "", fmt.Errorf("%s is %s, so it cannot be removed; skills.disabled switches it off", skill.Name, skill.Origin)
-	}
-	return l.archive(skill)
-}
-
-func (l Library) archive(skill Skill) (string, error) {
-	records, err := l.Records()
-	if err != nil {
-		return "", err
-	}
-	if records[skill.Name].Pinned {
-		return "", fmt.Errorf("%s is pinned in %s", skill.Name, l.recordsPath())
-	}
-	dir := filepath.Join(l.Dir, ".archive", filepath.Base(skill.Dir)+time.Now().Format("-20060102-150405.000"))
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(dir), 0o700), os.Rename(skill.Dir, dir)); err != nil {
-		return "", err
-	}
-	return dir, l.Note(skill.Name, func(r *Record) { r.State, r.Consented = "archived", nil })
 }

@@ -25,9 +25,23 @@ type Record struct {
 	Created     string `json:"created_at,omitempty"`
 	State       string `json:"state,omitempty"`
 	Pinned      bool   `json:"pinned"`
+	// CreatedBy is ByAgent for a skill that is under the curator. Older files say AgentCreated.
+	CreatedBy    string `json:"created_by"`
+	AgentCreated bool   `json:"agent_created"`
+	Archived     string `json:"archived_at,omitempty"`
+	ArchivedFrom string `json:"archived_from,omitempty"` // within the skills folder
+	Restored     string `json:"restored_at,omitempty"`
 	// Consented lists the variables that an admin has let the skill have.
 	Consented []string `json:"consented_variables"`
 }
+
+// The values of Record.State, and of Record.CreatedBy.
+const (
+	Active   = "active"
+	Stale    = "stale"
+	Archived = "archived"
+	ByAgent  = "agent"
+)
 
 // Now is the time as a Record spells it.
 func Now() string { return time.Now().UTC().Format("2006-01-02T15:04:05+00:00") }

@@ -14,6 +14,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/job/cron"
+	"hermes/internal/job/curator"
 	"hermes/internal/job/kanban"
 	"hermes/internal/job/webhook"
 	"hermes/internal/llm/provider"
@@ -52,7 +53,7 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 				return usageErrorf("name profiles or give --all, not both")
 			}
 			daemon := &gateway.Daemon{Env: a.env, Replace: replace, Adapters: adapters(), Echo: a.stderr}
-			daemon.Services = []gateway.Service{api.New(daemon.Metrics), &cron.Service{}, &webhook.Service{}}
+			daemon.Services = []gateway.Service{api.New(daemon.Metrics), &cron.Service{}, &webhook.Service{}, &curator.Service{}}
 			if err := a.chooseHomes(daemon, names, all); err != nil {
 				return err
 			}

@@ -82,6 +82,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.pauseCommand(false),
 		a.kanbanCommand(),
 		a.webhookCommand(),
+		a.curatorCommand(),
 		a.mcpCommand(),
 		a.hooksCommand(),
 		a.pluginsCommand(),

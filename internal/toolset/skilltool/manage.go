@@ -58,7 +58,10 @@ func (t toolset) apply(args manageArgs) (path string, err error) {
 	}
 	switch {
 	case args.Action == "create":
-		return t.library.Add(args.Name, args.Category, skills.Contents{skills.Main: []byte(args.Content)}, false)
+		if path, err = t.library.Add(args.Name, args.Category, skills.Contents{skills.Main: []byte(args.Content)}, false); err != nil {
+			return "", err
+		}
+		return path, t.library.Note(args.Name, func(r *skills.Record) { r.CreatedBy = skills.ByAgent })
 	case args.Action == "delete":
 		return t.library.Remove(args.Name)
 	case args.Action == "edit":
