@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,7 +111,10 @@ func addWorktree(start starter, repository, dir, branch string) error {
 	command, _ := json.Marshal(fmt.Sprintf("git worktree add -b %s %s || git worktree add %[2]s -- %[1]s", host.Quote(branch), host.Quote(dir))) // a string always encodes
 	outcome, err := errand.Call("terminal", `{"command":`+string(command)+`}`)
 	if err == nil && outcome.Failure != "" {
-		err = fmt.Errorf("git could not add a worktree to %s: %.500s", repository, outcome.Result)
+		var result struct{ Output string }
+		_ = json.Unmarshal([]byte(outcome.Result), &result) // a call that was refused has none
+		said := slices.Compact(strings.Split(cmp.Or(result.Output, outcome.Failure), "\n"))
+		err = fmt.Errorf("git could not add a worktree to %s: %.500s", repository, strings.Join(said, "; "))
 	}
 	return errors.Join(err, errand.Close())
 }

@@ -304,7 +304,7 @@ func (k *Kanban) boards() *cobra.Command {
 		}}
 	}
 	command, list := sub("boards", "List the boards, make one, or switch", 0, nil), sub("list", "List the boards", 0, nil)
-	list.Aliases = []string{"show"}
+	list.Aliases, command.Args = []string{"show"}, cobra.NoArgs
 	command.AddCommand(list, sub("switch BOARD", "Make a board the current one", 1, kanban.Boards.Switch),
 		sub("create BOARD", "Make a board", 1, func(boards kanban.Boards, slug string) error {
 			board, err := boards.Create(slug)
