@@ -261,7 +261,7 @@ func (r *run) prepare(ctx context.Context, input Input) (references string, err 
 func (r *run) equip(input Input) {
 	r.env = &tool.Env{
 		Session: r.ID, Caller: input.Caller, Origin: input.Origin, Asker: input.Asker, Shell: r.shell,
-		Yolo: input.Yolo, Watched: input.Watched, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell, Deposit: r.deposit,
+		Yolo: input.Yolo, Watched: input.Watched, Granted: r.granted, Notice: r.notice, NamedShell: r.namedShell, Deposit: r.deposit, Keep: r.keep,
 	}
 	if r.Checkpoints != nil && input.Caller.Role == turn.Admin { // git runs outside a member's sandbox
 		r.env.Checkpoint = r.Checkpoints()

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 
 	"hermes/internal/host"
@@ -24,6 +25,7 @@ type seat struct {
 	Place
 	shell    *shell.Shell
 	named    map[string]*shell.Shell
+	kept     map[string]io.Closer
 	releases []func() error
 	dirKey   string // of the session's state
 	savedDir string
@@ -37,7 +39,7 @@ func (r *run) sit(ctx context.Context, caller turn.Caller) (err error) {
 	if r.seat = r.seats[caller]; r.seat != nil {
 		return nil
 	}
-	s := &seat{Place: r.Start, dirKey: "dir", hinted: map[string]bool{}, granted: map[string]bool{}, named: map[string]*shell.Shell{}}
+	s := &seat{Place: r.Start, dirKey: "dir", hinted: map[string]bool{}, granted: map[string]bool{}, named: map[string]*shell.Shell{}, kept: map[string]io.Closer{}}
 	if r.Shared {
 		s.dirKey += " " + caller.ID
 	}
@@ -77,6 +79,14 @@ func (r *run) namedShell(ctx context.Context, name string) (*shell.Shell, error)
 
 func (c *Conversation) newShell(place Place, dir string) *shell.Shell {
 	return shell.New(place.Host, dir, append(slices.Clip(place.Env), "HERMES_SESSION_ID="+c.ID))
+}
+
+func (s *seat) keep(name string, open func() io.Closer) io.Closer {
+	if s.kept[name] == nil {
+		s.kept[name] = open()
+		s.releases = append(s.releases, s.kept[name].Close)
+	}
+	return s.kept[name]
 }
 
 func (s *seat) shells() (shells []*shell.Shell) {

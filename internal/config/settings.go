@@ -62,6 +62,7 @@ type Settings struct {
 	Plugins         Plugins `yaml:"plugins"`
 
 	Web      Web      `yaml:"web"`
+	Browser  Browser  `yaml:"browser"`
 	ImageGen ImageGen `yaml:"image_gen"`
 	STT      Voice    `yaml:"stt"`
 	TTS      Speech   `yaml:"tts"`
@@ -210,6 +211,7 @@ func Defaults() Settings {
 		Goals:                  Goals{MaxTurns: 20},
 		Kanban:                 defaultKanban(),
 		Curator:                defaultCurator(),
+		Browser:                Browser{InactivityTimeout: 120, CommandTimeout: 30, MaxOpen: 4, DialogPolicy: "must_respond"},
 		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
 		Streaming:              Streaming{EditInterval: 1.5},
 		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true, Interface: "cli", Theme: "auto"},

@@ -74,7 +74,7 @@ type section struct{ pattern, keys string }
 
 func otherKeys() []section {
 	return []section{
-		{"", boundarySections + chatPlatforms + `_config_version bedrock browser
+		{"", boundarySections + chatPlatforms + `_config_version bedrock
 			computer_use context dashboard desktop
 			honcho
 			human_delay known_plugin_toolsets lsp max_live_sessions max_turns mcp
@@ -113,6 +113,7 @@ func otherKeys() []section {
 		{"platform_toolsets", chatPlatforms + "acp cli cron kanban"},
 		{"approvals", "destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs"},
+		{"browser", `allow_private_urls auto_local_for_private_urls camofox cloud_provider dialog_timeout_s engine record_sessions`},
 		{"web", "extract_backend"},
 		{"hooks", "api_request_error outbound output_spill post_api_request pre_api_request pre_verify"},
 		{"mcp_servers.*", "description elicitation sampling type"},

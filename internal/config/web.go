@@ -16,6 +16,16 @@ type Web struct {
 	Proxy         string `yaml:"proxy"`
 }
 
+// Browser says which one the browser tools drive, and for how long.
+type Browser struct {
+	CDPURL            string  `yaml:"cdp_url" env:"BROWSER_CDP_URL"`
+	Executable        string  `yaml:"executable_path"`
+	InactivityTimeout Seconds `yaml:"inactivity_timeout" min:"0.1" env:"BROWSER_INACTIVITY_TIMEOUT"`
+	CommandTimeout    Seconds `yaml:"command_timeout" min:"0.1"`
+	MaxOpen           int     `yaml:"max_open" min:"1"`
+	DialogPolicy      string  `yaml:"dialog_policy" enum:"must_respond auto_dismiss auto_accept"`
+}
+
 // Blocklist names sites that no tool fetches. A list that is given counts unless it is switched off.
 type Blocklist struct {
 	Enabled     bool     `yaml:"enabled"`

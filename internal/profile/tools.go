@@ -5,6 +5,7 @@ import (
 
 	"hermes/internal/store/outbox"
 	"hermes/internal/tool"
+	"hermes/internal/toolset/browsertool"
 	"hermes/internal/toolset/clarifytool"
 	"hermes/internal/toolset/codetool"
 	"hermes/internal/toolset/crontool"
@@ -39,7 +40,7 @@ func (p *Profile) allTools() []tool.Tool {
 			return sendtool.Directory{Config: cfg, Inbox: in}, out, err
 		}, p.agent.Masker))
 	}
-	return append(slices.Concat(tools, skilltool.Tools(cfg), kanbantool.Tools(cfg, p.agent.Masker.Mask), webtool.Tools(cfg), mediatool.Tools(cfg, p)),
+	return append(slices.Concat(tools, skilltool.Tools(cfg), kanbantool.Tools(cfg, p.agent.Masker.Mask), webtool.Tools(cfg), mediatool.Tools(cfg, p), browsertool.Tools(cfg, p.Look)),
 		searchtool.New(p.history()),
 		crontool.New(JobDesk{cfg, p.Stores}, p.agent.Masker),
 		delegatetool.New(cfg.Delegation, p.subAgent),

@@ -75,6 +75,8 @@ func (s Selection) covers(names []string, t Tool, within []string) bool {
 		switch name {
 		case "all", "*", t.Toolset, t.Name:
 			return true
+		case "browser":
+			return t.Name == "web_search" && !s.disabling
 		case "debugging":
 			return t.Toolset == "file" || t.Toolset == "terminal" || t.Toolset == "web"
 		case "safe":

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -48,6 +49,9 @@ type Env struct {
 	NamedShell func(ctx context.Context, host string) (*shell.Shell, error)
 	// Deposit saves a file that a tool has made where the caller's other tools can read it, and returns its path.
 	Deposit func(ctx context.Context, name string, data []byte) (string, error)
+	// Keep returns what the caller's seat holds under a name, which open makes at first. It is closed with the seat.
+	// It is for a call that runs alone.
+	Keep func(name string, open func() io.Closer) io.Closer
 	// Checkpoint, if set, saves what effects are about to change on Shell's host.
 	Checkpoint func(ctx context.Context, env *Env, effects []Effect)
 
@@ -137,6 +141,7 @@ type Effect struct {
 	Target string
 	Dir    string
 	Reason string
+	Rule   string // of a Flagged one that no hook asked for, which acts on the machine of this process
 	Input  *Input // set when an Execute's Target goes to a program that is already running
 }
 

@@ -62,3 +62,12 @@ func lookup(pairs []string, name string) string {
 	}
 	return ""
 }
+
+// Find returns where a program is, given by its path or on a PATH, or "" if it is not there.
+func Find(program, path string) string {
+	found, _ := find(program, path) // blank if it fails
+	if _, err := os.Stat(found); err != nil {
+		return ""
+	}
+	return found
+}

@@ -3,6 +3,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,7 @@ type Grants interface {
 type request struct {
 	host, action, dir string
 	isolated          bool
+	flagged           bool // no model may approve it
 	findings          risk.Verdict
 }
 
@@ -121,7 +123,7 @@ func (a *Approver) Decide(ctx context.Context, env *tool.Env, effects []tool.Eff
 		}
 	}
 	// A model that was talked into it must not be able to loosen its own limits.
-	if admin && a.Adviser != nil && !r.touchesAgent() && !r.has(hookRule) {
+	if admin && a.Adviser != nil && !r.touchesAgent() && !r.flagged {
 		switch advice, err := a.advise(ctx, env, r); {
 		case err != nil && ctx.Err() == nil:
 			env.Notice("the model of smart approvals (auxiliary.approval) gave no advice: " + err.Error())
@@ -169,7 +171,10 @@ func (a *Approver) examine(ctx context.Context, env *tool.Env, effects []tool.Ef
 		case tool.Script:
 			r.dir, found = effect.Dir, risk.Verdict{{Level: risk.Ask, Rule: "script", Reason: "it is a program, and what a program does cannot be analysed"}}
 		case tool.Flagged:
-			r.isolated, found = false, risk.Verdict{{Level: risk.Ask, Rule: hookRule, Reason: effect.Reason}}
+			r.isolated, found = false, risk.Verdict{{Level: risk.Ask, Rule: cmp.Or(effect.Rule, hookRule), Reason: effect.Reason}}
+			if r.flagged = true; effect.Rule != "" {
+				r.host = "local"
+			}
 		case tool.Read:
 			verb, found = "read ", a.Policy.Read(effect.Target, at)
 		case tool.Write:

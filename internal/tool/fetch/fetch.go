@@ -42,6 +42,9 @@ func GuardFor(cfg *config.Config, caller turn.Caller) (Guard, error) {
 	}, cfg}, err
 }
 
+// Fingerprint differs between guards that would let different requests through.
+func (g Guard) Fingerprint() string { return fmt.Sprint(g.policy, g.cfg.Web.Proxy) }
+
 // Check judges all of an address that can be judged without looking its name up.
 func (g Guard) Check(target *url.URL) error {
 	if target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "" {
