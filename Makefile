@@ -2,7 +2,7 @@ GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint
 # -buildvcs puts the commit in --version, whatever GOFLAGS says.
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 
-.PHONY: build install try test lint bench
+.PHONY: build install try test lint bench interop
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
@@ -28,3 +28,9 @@ $(GOLANGCI_LINT):
 # PEER_HERMES and PEER_PICOCLAW name the peers' programs; ONLY is a regexp that picks figures by name.
 bench: build
 	go run ./bench -hermes bin/hermes -python-hermes '$(PEER_HERMES)' -picoclaw '$(PEER_PICOCLAW)' -only '$(ONLY)'
+
+# Takes a home from the Python Hermes at PEER_HERMES to ours and back, where there is only loopback.
+interop:
+	@test -x '$(PEER_HERMES)' || { echo 'Name the Python Hermes: make interop PEER_HERMES=/path/to/venv/bin/hermes' >&2; exit 2; }
+	go build -o /dev/null ./cmd/hermes
+	go test ./cmd/hermes -count=1 -v -run '^TestInterop$$' -exec "unshare -rn sh -c 'ip link set lo up && exec \"\$$@\"' sh" -python-hermes '$(abspath $(PEER_HERMES))'

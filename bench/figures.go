@@ -35,6 +35,8 @@ func figures(histories ...*history) []figure {
 		{"MCP call round", "ms", oursOnly(mcpRound, manyServers)},
 		{"web_extract round, 1 MB page", "ms", oursOnly(extractRound, nil)},
 		{"echo round, a plugin's hook before and after", "ms", oursOnly(echoRound, withPlugin)},
+		{"adopting 100000 messages, first question", "ms", oursOnly(adoption(false), nil)},
+		{"adopting 100000 messages, until indexed", "ms", oursOnly(adoption(true), nil)},
 		{"judging a command", "µs", judging},
 		{"echo round, 400 KB conversation", "ms", oursOnly(echoRound, longConversation)},
 		{"sessions list, no messages", "ms", oursOnly(listSessions, nil)},

@@ -71,11 +71,17 @@ func (h *history) make() (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, stores.Close()) }()
+	if err = h.fill(stores.DB); err == nil {
+		err = stores.Sessions.IndexAll(context.Background(), nil)
+	}
+	return errors.Join(err, stores.Close())
+}
+
+func (h *history) fill(db *statedb.DB) (err error) {
 	random := rand.New(rand.NewPCG(1, 2))
 	english, chinese := rand.NewZipf(random, 1.1, 2, 30_000), chineseWords()
 	for first := 0; first < h.sessions && err == nil; first += 1000 {
-		err = stores.DB.Write(func(tx *statedb.Tx) error {
+		err = db.Write(func(tx *statedb.Tx) error {
 			for s := first; s < first+1000; s++ {
 				id, at := fmt.Sprintf("old_%07d", s), time.Now().Add(time.Duration(s-h.sessions)*time.Minute)
 				tx.Exec(`INSERT INTO sessions (id, source, started_at, title, message_count) VALUES (?1, 'cli', ?2, ?1, ?3)`, id, at, messagesPerSession)
@@ -96,9 +102,6 @@ func (h *history) make() (err error) {
 			}
 			return nil
 		})
-	}
-	if err == nil { // the first search builds the index
-		_, err = stores.Sessions.Search(context.Background(), session.Search{Query: "word1"}, 1, nil)
 	}
 	return err
 }

@@ -106,7 +106,7 @@ func TestDoctorRebuildsTheIndexAndLeavesWorseDamageAlone(t *testing.T) {
 	whole := u.read(db)
 	for _, damaged := range []string{whole[:offset] + "damaged!" + whole[offset+8:], strings.Repeat("not a database", 100)} {
 		u.write(db, damaged)
-		contains(t, u.doctor(1, "--fix"), "database blocker", ".recover", "model ok", "host skipped")
+		contains(t, u.doctor(1, "--fix"), "database blocker", "sessions repair", "model ok", "host skipped")
 		equal(t, u.read(db) == damaged, true)
 	}
 }

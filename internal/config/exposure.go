@@ -49,3 +49,11 @@ func (c *Config) OpenDoors() (doors []OpenDoor) {
 	})
 	return doors
 }
+
+// PlatformOf names the chat platform that a variable is for, of all that the Python Hermes has; or "".
+func PlatformOf(variable string) string {
+	if prefix, _, _ := strings.Cut(variable, "_"); hasWord(platformPrefixes, prefix) && prefix != "LARK" {
+		return strings.ToLower(prefix)
+	}
+	return ""
+}

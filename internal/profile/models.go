@@ -60,10 +60,10 @@ func (p *Profile) mainModel(choice modelChoice) (*route.Chain, error) {
 
 // otherModel returns the chain for a job's or a sub-agent's own model, or the main one for none.
 func (p *Profile) otherModel(other config.OtherModel) (*route.Chain, error) {
-	switch {
-	case other == config.OtherModel{}:
+	switch other {
+	case config.OtherModel{}:
 		return p.model, nil
-	case other == config.OtherModel{Provider: other.Provider, Model: other.Model}:
+	case config.OtherModel{Provider: other.Provider, Model: other.Model}:
 		return p.mainModel(modelChoice{Choice: provider.Choice{Provider: other.Provider, Model: other.Model}})
 	}
 	p.modelsMu.Lock()

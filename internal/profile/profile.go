@@ -74,6 +74,10 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 	masker := secret.New(cfg.Secrets())
 	log, logFiles := logs.Open(cfg.Home, cfg.Logging, masker.Mask)
 	p.Log, p.closers = log, append(p.closers, logFiles.Close, p.database.release)
+	if previous == nil {
+		stores, stop := p.Stores, p.indexMeanwhile()
+		p.database.free = func() error { stop(); return stores.Close() }
+	}
 	p.agent = &agent.Agent{
 		Sessions:        p.Sessions,
 		Log:             log,

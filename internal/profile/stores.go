@@ -26,6 +26,7 @@ func OpenStores(home config.Home, settings config.Audit) (*Stores, error) {
 	if err != nil {
 		return nil, err
 	}
+	db.Adopting = home.CopyEssentials
 	s, err := storesOn(db, settings)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

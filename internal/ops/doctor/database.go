@@ -56,18 +56,10 @@ func (e *exam) examine(db *statedb.DB) (Finding, error) {
 	} else if err != nil && !statedb.Damaged(err) {
 		return Finding{}, err
 	}
-	var damaged []string
-	err = db.Read(func(tx *statedb.Tx) error {
-		for _, table := range tx.Texts(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'messages_fts%'`) {
-			if tx.Text(`SELECT * FROM pragma_quick_check(?)`, table) != "ok" {
-				damaged = append(damaged, table)
-			}
-		}
-		return nil
-	})
+	damaged, err := db.DamagedTables()
 	if damaged != nil {
 		return Finding{Status: Blocker, Text: db.Path() + " is damaged, in " + strings.Join(damaged, ", "),
-			Fix: "restore a backup, or move it aside and salvage it with `sqlite3 FILE .recover`"}, nil
+			Fix: "salvage it with `hermes sessions repair`, or restore a backup"}, nil
 	}
 	return Finding{Status: Warning, Text: "the search index is damaged or incomplete; the messages are whole", Fix: "hermes sessions repair",
 		repair: func() error {

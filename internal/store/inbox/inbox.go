@@ -4,6 +4,7 @@ package inbox
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"hermes/internal/store/statedb"
@@ -151,4 +152,18 @@ func (in *Inbox) SetBookmark(name, value string) error {
 		tx.Exec(`REPLACE INTO go_bookmarks VALUES (?, ?)`, name, value)
 		return nil
 	})
+}
+
+// Abandon marks every message in a copy of a database as needing no answer.
+func Abandon(path string) error {
+	db, err := statedb.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.Write(func(tx *statedb.Tx) error {
+		if tx.Has("go_inbox") {
+			tx.Exec(`UPDATE go_inbox SET queue = NULL, message = NULL WHERE queue IS NOT NULL`)
+		}
+		return nil
+	}), db.Close())
 }

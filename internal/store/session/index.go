@@ -34,8 +34,10 @@ func (s *Store) IndexDamaged() bool { return s.indexDamaged.Load() }
 // RebuildIndex makes each full-text table anew from the messages, in the layout that it had.
 func (s *Store) RebuildIndex() error {
 	return s.db.Write(func(tx *statedb.Tx) error {
-		dropIndex(tx, "go_words")
-		tx.Script(wordIndex) // the next search fills it
+		if tx.Has("go_versions") { // or else adopting it will make ours
+			dropIndex(tx, "go_words")
+			tx.Script(wordIndex) // the next search fills it
+		}
 		if !tx.Has("messages_fts") {
 			dropIndex(tx, "messages_fts")
 			tx.Script(textIndex)

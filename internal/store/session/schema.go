@@ -8,8 +8,10 @@ import (
 )
 
 var (
+	// PythonTables are those that every release of the Python Hermes has.
+	//
 	//go:embed upstream.sql
-	upstreamTables string
+	PythonTables string
 	//go:embed index.sql
 	textIndex string
 	//go:embed ours.sql
@@ -19,7 +21,7 @@ var (
 // adopt makes a new database, or adds what we need to one that upstream wrote. Upstream adds
 // columns without raising its version, so each one is probed.
 func adopt(tx *statedb.Tx) {
-	tx.Script(upstreamTables)
+	tx.Script(PythonTables)
 	if !tx.Has("messages_fts") {
 		tx.Script(textIndex)
 	}

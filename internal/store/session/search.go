@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"hermes/internal/store/statedb"
@@ -21,41 +20,6 @@ const wordIndex = `CREATE VIRTUAL TABLE go_words USING fts5(text, content='', co
 	CREATE TABLE IF NOT EXISTS go_words_mark (message_id INTEGER NOT NULL);
 	DELETE FROM go_words_mark;
 	INSERT INTO go_words_mark VALUES (0)`
-
-const (
-	indexBatch = 1000
-	// indexBacklog is how many messages may wait before the end of a turn indexes them.
-	indexBacklog = 250
-)
-
-// backlog is about how many messages are not indexed yet.
-func (s *Store) backlog() (int, error) {
-	count, err := s.text(`SELECT coalesce((SELECT max(id) FROM messages), 0) - message_id FROM go_words_mark`)
-	number, _ := strconv.Atoi(count)
-	return number, err
-}
-
-// IndexSome indexes one batch if many messages are waiting, so that no search finds much to do.
-func (s *Store) IndexSome() error {
-	if waiting, err := s.backlog(); err != nil || waiting < indexBacklog {
-		return err
-	}
-	return s.indexBatch()
-}
-
-func (s *Store) indexBatch() error {
-	return s.db.Write(func(tx *statedb.Tx) error {
-		var last int64
-		for row := range tx.Rows(`SELECT `+messageColumns+` FROM messages WHERE id > (SELECT message_id FROM go_words_mark) ORDER BY id LIMIT ?`, indexBatch) {
-			message := scanMessage(row)
-			if last = message.ID; message.ToolName != searchTool {
-				tx.Exec(`INSERT INTO go_words (rowid, text) VALUES (?, ?)`, last, words(Readable(message)))
-			}
-		}
-		tx.Exec(`UPDATE go_words_mark SET message_id = max(message_id, ?)`, last)
-		return nil
-	})
-}
 
 // unindex takes the messages of sessions out of the index, which keeps no text and so needs it again.
 func unindex(tx *statedb.Tx, sessions json.RawMessage) {
@@ -109,13 +73,8 @@ func (s *Store) Search(ctx context.Context, search Search, limit int, keep func(
 			err = fmt.Errorf("the search index cannot be used, and `hermes sessions repair` rebuilds it: %w", cmp.Or(errors.Unwrap(err), err))
 		}
 	}()
-	for waiting := 1; waiting > 0; {
-		if waiting, err = s.backlog(); waiting > 0 {
-			err = s.indexBatch()
-		}
-		if err != nil || ctx.Err() != nil {
-			return nil, cmp.Or(err, ctx.Err())
-		}
+	if err := s.IndexAll(ctx, nil); err != nil {
+		return nil, err
 	}
 	order := "DESC"
 	if search.Oldest {

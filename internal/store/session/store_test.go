@@ -76,7 +76,7 @@ const inlineIndex = `CREATE VIRTUAL TABLE messages_fts USING fts5(content);
 	END;`
 
 func TestUpstreamLineagesAndRows(t *testing.T) {
-	s := open(t, tempPath(t), upstreamTables+inlineIndex+`
+	s := open(t, tempPath(t), PythonTables+inlineIndex+`
 		UPDATE schema_version SET version = 22;
 		ALTER TABLE messages ADD COLUMN active INTEGER NOT NULL DEFAULT 1;
 		ALTER TABLE messages ADD COLUMN compacted INTEGER NOT NULL DEFAULT 0;
@@ -126,7 +126,7 @@ func TestUpstreamLineagesAndRows(t *testing.T) {
 }
 
 func TestADamagedIndexLosesNoMessageAndIsRebuilt(t *testing.T) {
-	for layout, schema := range map[string]string{"ours": "", "inline": upstreamTables + inlineIndex} {
+	for layout, schema := range map[string]string{"ours": "", "inline": PythonTables + inlineIndex} {
 		for _, damage := range []string{
 			`UPDATE messages_fts_data SET block = x'ffffffffffffffffffff'`,
 			`DROP TABLE messages_fts_config`,

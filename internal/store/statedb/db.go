@@ -3,7 +3,6 @@
 package statedb
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +26,9 @@ const (
 // DB is one connection, shared by taking turns. Other processes may use the file too.
 type DB struct {
 	path string
+	// Adopting, if set, is called with the folder for backups before the first change to another program's database.
+	Adopting func(backups string) error
+	syncing  sync.WaitGroup
 
 	mu         sync.Mutex
 	conn       *sqlite3.Conn
@@ -50,8 +52,7 @@ func (db *DB) connect() (err error) {
 		return err
 	}
 	// modeof gives the journal files the database's own permissions. SQLite reads + as itself.
-	uri := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(db.path), RawQuery: "modeof=" + strings.ReplaceAll(url.QueryEscape(db.path), "+", "%20")}
-	if db.conn, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), maxMemory), uri.String()); err != nil {
+	if db.conn, err = dial(db.path, "modeof="+strings.ReplaceAll(url.QueryEscape(db.path), "+", "%20")); err != nil {
 		return err
 	}
 	// NORMAL under WAL survives any kill of the process without an fsync in each commit.
@@ -62,7 +63,7 @@ func (db *DB) connect() (err error) {
 	} else {
 		_ = createPrivate(db.path + "-shm") // modeof misses this one; SQLite reports any real trouble with it
 	}
-	if err := errors.Join(db.conn.BusyTimeout(busyTimeout), fts5.Register(db.conn)); err != nil {
+	if err := fts5.Register(db.conn); err != nil {
 		return err
 	}
 	// SQLite does not wait when two processes change the journal mode of a new file at once.
@@ -92,6 +93,7 @@ func (db *DB) Path() string { return db.path }
 
 // Close flushes the log into the database, if no other process has it open.
 func (db *DB) Close() error {
+	defer db.syncing.Wait()
 	flushErr := db.Flush()
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -128,7 +130,7 @@ func (db *DB) explain(err error) error {
 	case errors.Is(err, sqlite3.FULL), errors.Is(err, sqlite3.IOERR):
 		remedy = "; the disk is full or failing: free some space and try again"
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
-		remedy = "; the file is damaged: restore a backup, or move it aside and salvage it with `sqlite3 FILE .recover`"
+		remedy = "; the file is damaged: salvage it with `hermes sessions repair`, or restore a backup"
 	case errors.Is(err, sqlite3.BUSY):
 		remedy = "; another program has kept it locked for " + busyTimeout.String()
 	case errors.Is(err, sqlite3.READONLY), errors.Is(err, sqlite3.CANTOPEN), errors.Is(err, fs.ErrPermission):

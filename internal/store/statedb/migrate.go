@@ -2,6 +2,8 @@ package statedb
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 )
 
@@ -23,6 +25,9 @@ func (db *DB) Migrate(component string, steps ...func(*Tx)) error {
 		if err := check(tx); err != nil { // another process may have got here first
 			return err
 		}
+		if err := db.backUp(tx, component, have); err != nil {
+			return err
+		}
 		for _, step := range steps[have:] {
 			step(tx)
 		}
@@ -31,6 +36,39 @@ func (db *DB) Migrate(component string, steps ...func(*Tx)) error {
 		return nil
 	})
 }
+
+// backUp keeps a copy of what a migration is about to change: another program's database, or an older format of ours.
+// It reads through a connection of its own, while tx keeps all writers out.
+func (db *DB) backUp(tx *Tx, component string, have int) error {
+	name, adopting := fmt.Sprintf("before-%s-%d", component, have+1), !tx.Has("go_versions")
+	if adopting {
+		name = Adopted
+	}
+	dir := filepath.Join(filepath.Dir(db.path), "backups", name)
+	target := filepath.Join(dir, filepath.Base(db.path))
+	if _, err := os.Stat(target); err == nil || have == 0 && (!adopting || tx.Text(`SELECT name FROM sqlite_schema`) == "") {
+		return nil
+	}
+	var err error
+	if adopting && db.Adopting != nil {
+		err = db.Adopting(dir)
+	}
+	if err == nil {
+		err = Snapshot(db.path, target)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is backed up before its first change, and that failed; make room, or link %s to a larger disk: %w", db.path, filepath.Dir(dir), err)
+	}
+	db.syncing.Go(func() {
+		if file, err := os.OpenFile(target, os.O_WRONLY, 0); err == nil {
+			_, _ = file.Sync(), file.Close() // the kernel writes it soon in any case
+		}
+	})
+	return nil
+}
+
+// Adopted is the folder under backups/ for a home as the Python Hermes left it.
+const Adopted = "python-hermes"
 
 func version(tx *Tx, component string) int {
 	if !tx.Has("go_versions") {

@@ -129,6 +129,8 @@ func bind(statement *sqlite3.Stmt, index int, arg any) error {
 		if !value.IsZero() {
 			return statement.BindFloat(index, float64(value.UnixMicro())/1e6)
 		}
+	case cell:
+		return value.bind(statement, index)
 	case int:
 		return statement.BindInt(index, value)
 	case int64:

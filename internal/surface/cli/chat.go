@@ -137,7 +137,10 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 		return errors.Join(err, p.Close())
 	}
 	seat := &tui.Seat{Profile: p, Chat: chat, Notices: notices}
-	defer func() { err = errors.Join(err, seat.Close()) }()
+	defer func() {
+		a.leaveIndexing(seat.Profile.Config.Home, seat.Profile.Sessions)
+		err = errors.Join(err, seat.Close())
+	}()
 
 	input := agent.Input{Caller: localCaller()}
 	for _, path := range f.images {

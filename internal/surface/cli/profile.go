@@ -14,17 +14,13 @@ import (
 func (a *app) profileCommand() *cobra.Command {
 	// on adapts a command whose first argument is a profile that exists.
 	on := func(run func(config.Profiles, config.Home, []string) error) func(*cobra.Command, []string) error {
-		return func(_ *cobra.Command, args []string) error {
-			profiles, err := config.FindProfiles(a.env)
-			if err != nil {
-				return err
-			}
+		return a.withProfiles(func(profiles config.Profiles, args []string) error {
 			home, err := profiles.Find(args[0])
 			if err != nil {
 				return err
 			}
 			return run(profiles, home, args[1:])
-		}
+		})
 	}
 	show := func(command *cobra.Command, args []string) error {
 		if len(args) == 1 {
@@ -57,6 +53,8 @@ func (a *app) profileCommand() *cobra.Command {
 		&cobra.Command{Use: "show [NAME]", Short: "Describe a profile", Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeFirst, RunE: show},
 		&cobra.Command{Use: "rename OLD NEW", Short: "Rename a profile", Args: cobra.ExactArgs(2), ValidArgsFunction: completeFirst, RunE: on(a.renameProfile)},
 		remove,
+		a.exportProfileCommand(),
+		a.importProfileCommand(),
 	)
 	return command
 }

@@ -99,6 +99,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.configCommand(),
 		a.profileCommand(),
 		a.logsCommand(),
+		a.migrateCommand(),
+		a.backupCommand(),
+		a.importCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version and commit", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) {
 			fmt.Fprintln(a.stdout, "hermes version", root.Version)
 		}},

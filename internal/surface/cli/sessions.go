@@ -88,7 +88,8 @@ func (a *app) sessionsCommand() *cobra.Command {
 			return s.Rename(id, strings.Join(args[1:], " "))
 		}),
 		sub("stats", "Count sessions, messages and tokens", cobra.NoArgs, func(s *session.Store, _ []string) error { return a.sessionStats(s) }),
-		sub("repair", "Rebuild the search index", cobra.NoArgs, func(s *session.Store, _ []string) error { return s.RebuildIndex() }),
+		sub("index", "Finish indexing the history for search, which otherwise happens by itself", cobra.NoArgs, func(s *session.Store, _ []string) error { return a.indexHistory(s) }),
+		a.repairCommand(),
 	)
 	return sessions
 }

@@ -13,9 +13,11 @@ import (
 	"hermes/internal/guard/secret"
 	"hermes/internal/llm"
 	"hermes/internal/llm/provider"
+	"hermes/internal/ops/disk"
 	"hermes/internal/profile"
 	"hermes/internal/store/pause"
 	"hermes/internal/store/presence"
+	"hermes/internal/store/session"
 	"hermes/internal/store/usage"
 )
 
@@ -64,6 +66,12 @@ func (a *app) showStatus(cfg *config.Config, _ []string) error {
 		add("Gateway", strings.TrimSuffix("not running; set up for "+strings.Join(platforms, ", "), "; set up for "))
 	}
 
+	var uses []string
+	for _, use := range disk.Uses(cfg.Home) {
+		uses = append(uses, use.String())
+	}
+	add("Disk", cmp.Or(strings.Join(uses, ", "), "nothing is stored yet"))
+
 	stores, err := profile.OpenStores(cfg.Home, config.Audit{})
 	if err != nil {
 		return errors.Join(a.printEntries(entries), err)
@@ -76,5 +84,8 @@ func (a *app) showStatus(cfg *config.Config, _ []string) error {
 		spent += fmt.Sprintf(" and %d calls of unknown price", today.Unpriced)
 	}
 	add("Today", spent)
+	if waiting, total, _ := stores.Sessions.Backlog(); waiting >= session.LargeBacklog {
+		add("Search index", fmt.Sprintf("%d%% done; `hermes sessions index` waits for the rest", 100-100*waiting/total))
+	}
 	return errors.Join(err, stores.Close(), a.printEntries(entries))
 }

@@ -20,6 +20,9 @@ import (
 
 func (t *tenant) claimProfile(replace bool) (err error) {
 	for t.lock == nil {
+		if err := presence.PythonGateway(t.home); err != nil {
+			return err
+		}
 		var holder presence.Holder
 		if t.lock, holder, err = presence.Claim(presence.GatewayLock(t.home), presence.Holder{Profiles: t.neighbours, Home: t.home.Dir}); err != nil || t.lock != nil {
 			return err

@@ -182,7 +182,9 @@ func (t *tenant) open() bool {
 	if err == nil {
 		p := live.Profile()
 		t.db = p.DB
-		t.inbox, t.outbox, err = p.Mail()
+		if t.inbox, t.outbox, err = p.Mail(); err == nil {
+			t.note("reading the Python Hermes's chats", adoptChats(p.Config, t.inbox, p.Stores))
+		}
 		if err = errors.Join(err, p.Close()); err != nil {
 			err = errors.Join(err, live.Close())
 		}
