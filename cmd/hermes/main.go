@@ -15,8 +15,11 @@ func main() {
 	sandbox.Main(os.Args[1:], os.Environ())
 	args := os.Args[1:]
 	extract.Main(args)
-	if filepath.Base(os.Args[0]) == "hermes-acp" {
+	switch filepath.Base(os.Args[0]) {
+	case "hermes-acp":
 		args = append([]string{"acp"}, args...)
+	case "hermes-webui":
+		args = append([]string{"dashboard"}, args...)
 	}
 	os.Exit(cli.Main(context.Background(), cli.Process{
 		Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,

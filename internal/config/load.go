@@ -106,6 +106,7 @@ func interpret(home Home, inherited Env, file, dotenv textFile) (*Config, []Find
 	l.checkPathLimits()
 	l.checkPlatforms()
 	l.checkNetworks()
+	l.checkDashboard()
 	l.findZone()
 	return l.Config, l.faults, nil
 }

@@ -73,6 +73,8 @@ type Settings struct {
 	Kanban     Kanban     `yaml:"kanban"`
 	Curator    Curator    `yaml:"curator"`
 
+	Dashboard Dashboard `yaml:"dashboard"`
+
 	Gateway                Gateway      `yaml:"gateway"`
 	SessionReset           SessionReset `yaml:"session_reset"`
 	Streaming              Streaming    `yaml:"streaming"`
@@ -212,6 +214,7 @@ func Defaults() Settings {
 		Kanban:                 defaultKanban(),
 		Curator:                defaultCurator(),
 		Browser:                Browser{InactivityTimeout: 120, CommandTimeout: 30, MaxOpen: 4, DialogPolicy: "must_respond"},
+		Dashboard:              defaultDashboard(),
 		SessionReset:           SessionReset{Mode: "both", IdleMinutes: 1440, AtHour: 4, Notify: true},
 		Streaming:              Streaming{EditInterval: 1.5},
 		Display:                Display{Language: "en", BusyInputMode: "interrupt", BusyAckEnabled: true, InterimAssistantMessages: true, Interface: "cli", Theme: "auto"},

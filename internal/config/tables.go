@@ -75,7 +75,7 @@ type section struct{ pattern, keys string }
 func otherKeys() []section {
 	return []section{
 		{"", boundarySections + chatPlatforms + `_config_version bedrock
-			computer_use context dashboard desktop
+			computer_use context desktop
 			honcho
 			human_delay known_plugin_toolsets lsp max_live_sessions max_turns mcp
 			mcp_discovery_timeout moa model_catalog network onboarding openrouter
@@ -110,7 +110,7 @@ func otherKeys() []section {
 		{"container", "backend cpu disk extra_args image memory network"},
 		{"tools", "tool_search"},
 		{"tools.terminal", "cwd"},
-		{"platform_toolsets", chatPlatforms + "acp cli cron kanban"},
+		{"platform_toolsets", chatPlatforms + "acp cli cron dashboard kanban"},
 		{"approvals", "destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
 		{"security", "acked_advisories allow_lazy_installs"},
 		{"browser", `allow_private_urls auto_local_for_private_urls camofox cloud_provider dialog_timeout_s engine record_sessions`},
@@ -121,6 +121,8 @@ func otherKeys() []section {
 		{"cron", "mirror_delivery"},
 		{"delegation", "default_toolsets orchestrator_enabled reasoning_effort"},
 		{"kanban", "auto_decompose auto_decompose_per_tick default_assignee dispatch_stale_timeout_seconds max_in_progress_per_profile max_spawn orchestrator_profile"},
+		{"dashboard", "drain_auth oauth show_token_analytics theme"},
+		{"dashboard.basic_auth", "secret"},
 		{"streaming", "buffer_threshold cursor transport"},
 		{"platforms", chatPlatforms},
 		{"platforms.webhook.routes.*", "created_at filters script"},

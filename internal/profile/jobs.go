@@ -56,6 +56,18 @@ func (d JobDesk) Overviews(list ...*jobs.Job) ([]jobs.Overview, error) {
 	return overviews, err
 }
 
+// History returns the newest runs of a job, or of all, each with what stands between its report and its chats.
+func (d JobDesk) History(id string, limit int) ([]jobs.Run, error) {
+	history, historyErr := jobs.OpenRuns(d.DB)
+	box, boxErr := outbox.Open(d.DB)
+	runs, err := history.Latest(id, limit)
+	err = errors.Join(historyErr, boxErr, err)
+	for i := 0; i < len(runs) && err == nil; i++ {
+		runs[i].Undelivered, err = jobs.Delivery(runs[i], box)
+	}
+	return runs, err
+}
+
 // Describe is Overviews for people.
 func (d JobDesk) Describe(list ...*jobs.Job) (string, error) {
 	overviews, err := d.Overviews(list...)

@@ -3,7 +3,9 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -113,6 +115,7 @@ type Filter struct {
 	User, Tool, Session string
 	Verdict             Verdict
 	Since, Until        time.Time
+	Before              int64 // an entry's ID
 	Limit               int
 }
 
@@ -121,8 +124,8 @@ func (l *Log) List(f Filter) (entries []Entry, err error) {
 	err = l.db.Read(func(tx *statedb.Tx) error {
 		for row := range tx.Rows(`SELECT * FROM go_audit WHERE (?1 IS NULL OR user = ?1) AND (?2 IS NULL OR tool = ?2)
 			AND (?3 IS NULL OR instr(session_id, ?3) = 1) AND (?4 IS NULL OR verdict = ?4)
-			AND (?5 IS NULL OR time >= ?5) AND (?6 IS NULL OR time < ?6)
-			ORDER BY id DESC LIMIT coalesce(nullif(?7, 0), -1)`, f.User, f.Tool, f.Session, string(f.Verdict), f.Since, f.Until, f.Limit) {
+			AND (?5 IS NULL OR time >= ?5) AND (?6 IS NULL OR time < ?6) AND id < ?8
+			ORDER BY id DESC LIMIT coalesce(nullif(?7, 0), -1)`, f.User, f.Tool, f.Session, string(f.Verdict), f.Since, f.Until, f.Limit, cmp.Or(f.Before, math.MaxInt64)) {
 			text := row.ColumnText
 			entries = append(entries, Entry{row.ColumnInt64(0), row.Time(1), text(2), text(3), text(4), text(5),
 				text(6), text(7), Verdict(text(8)), text(9), text(10), text(11)})

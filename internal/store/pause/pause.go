@@ -49,6 +49,12 @@ func Lift(home config.Home, all bool) error {
 	return nil
 }
 
+// ForAll reports whether the switch for every profile is thrown.
+func ForAll(home config.Home) bool {
+	_, err := os.Stat(file(home, true))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Check returns an ErrPaused that says by whom, or nil. A switch that cannot be read counts as thrown.
 func Check(home config.Home) error {
 	for _, all := range []bool{true, false} {

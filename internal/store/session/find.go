@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -96,13 +97,31 @@ type Summary struct {
 
 // List returns the newest conversations, from one source or from all but "tool".
 // One that has no title is shown by its first message.
-func (s *Store) List(scope Scope, source string, limit int) (sessions []Summary, err error) {
+func (s *Store) List(scope Scope, source string, limit int) ([]Summary, error) {
+	return s.ListFrom(scope, source, 0, limit)
+}
+
+// ListFrom is List less the first so many.
+func (s *Store) ListFrom(scope Scope, source string, skip, limit int) ([]Summary, error) {
+	return s.summaries(inScope+` AND coalesce(source = ?4, source != 'tool') AND `+isConversation+`
+		ORDER BY started_at DESC LIMIT coalesce(nullif(?5, 0), -1) OFFSET ?6`, scope.Limited, scope.Source, scope.UserID, source, limit, skip)
+}
+
+// Summarise returns the session with an id, or ErrNotFound.
+func (s *Store) Summarise(id string) (Summary, error) {
+	found, err := s.summaries(`id = ?`, id)
+	if len(found) == 0 {
+		return Summary{}, cmp.Or(err, fmt.Errorf("%w: %.100q", ErrNotFound, id))
+	}
+	return found[0], err
+}
+
+func (s *Store) summaries(where string, args ...any) (sessions []Summary, err error) {
 	err = s.db.Read(func(tx *statedb.Tx) error {
 		for row := range tx.Rows(`SELECT id, source, model, message_count,
 				coalesce((SELECT max(timestamp) FROM messages WHERE session_id = s.id), started_at),
 				coalesce(title, (SELECT content FROM messages WHERE session_id = s.id AND role = 'user' ORDER BY timestamp LIMIT 1))
-			FROM sessions s WHERE `+inScope+` AND coalesce(source = ?4, source != 'tool') AND `+isConversation+`
-			ORDER BY started_at DESC LIMIT coalesce(nullif(?5, 0), -1)`, scope.Limited, scope.Source, scope.UserID, source, limit) {
+			FROM sessions s WHERE `+where, args...) {
 			text, _ := decodeContent(row.ColumnText(5))
 			sessions = append(sessions, Summary{
 				ID: row.ColumnText(0), Source: row.ColumnText(1), Model: row.ColumnText(2), Messages: row.ColumnInt(3),

@@ -119,6 +119,9 @@ func parseQuery(text string) (q query) {
 	return q
 }
 
+// Terms returns the words and phrases that a query looks for.
+func Terms(query string) []string { return parseQuery(query).terms }
+
 // phrase quotes one term, or returns "" if it holds no word.
 func phrase(term string) string {
 	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }

@@ -34,6 +34,9 @@ func (s Skill) Read() (Contents, error) {
 	return contents, err
 }
 
+// Text reads one of its files.
+func (s Skill) Text(file string) (string, error) { return ReadText(s.Files, s.stored(file)) }
+
 // stored returns the name under which the skill's folder has a file.
 func (s Skill) stored(file string) string {
 	if file == Main {

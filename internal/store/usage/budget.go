@@ -20,8 +20,7 @@ func (l *Ledger) Admit(budgets config.Budgets, account Account, model string, pr
 	if !account.Member {
 		budgets.MemberDailyTokens, budgets.MemberDailyUSD = 0, 0
 	}
-	year, month, day := now.Date()
-	midnight := time.Date(year, month, day, 0, 0, 0, 0, now.Location())
+	midnight := Midnight(now)
 	for _, b := range []struct {
 		name, period string
 		tokens       int

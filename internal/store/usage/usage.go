@@ -108,17 +108,23 @@ func (l *Ledger) Totals(filter Filter, group Group) (totals []Total, err error) 
 	}
 	_, offset := filter.Since.Zone()
 	err = l.db.Read(func(tx *statedb.Tx) error {
-		for row := range tx.Rows(`SELECT `+string(group)+` AS name, sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens),
-				sum(reasoning_tokens), sum(cost_usd), count(*), sum(cost_usd IS NULL), sum(estimated), ?3, ?4
+		for row := range tx.Rows(`SELECT `+string(group)+` AS name, `+sums+`, ?3, ?4
 			FROM go_usage WHERE `+where+` AND name IS NOT NULL GROUP BY name
 			ORDER BY sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens) DESC`, filter.Session, filter.Since, offset, filter.User) {
-			n := row.ColumnInt
-			totals = append(totals, Total{row.ColumnText(0),
-				turn.Usage{Input: n(1), Output: n(2), CacheRead: n(3), CacheWrite: n(4), Reasoning: n(5), Cost: row.ColumnFloat(6)}, n(7), n(8), n(9)})
+			totals = append(totals, scanTotal(row))
 		}
 		return nil
 	})
 	return totals, err
+}
+
+const sums = `sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens),
+	sum(reasoning_tokens), sum(cost_usd), count(*), sum(cost_usd IS NULL), sum(estimated)`
+
+// scanTotal reads a name, and then sums.
+func scanTotal(row statedb.Row) Total {
+	n := row.ColumnInt
+	return Total{row.ColumnText(0), turn.Usage{Input: n(1), Output: n(2), CacheRead: n(3), CacheWrite: n(4), Reasoning: n(5), Cost: row.ColumnFloat(6)}, n(7), n(8), n(9)}
 }
 
 const catalogueLife = time.Hour

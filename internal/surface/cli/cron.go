@@ -240,22 +240,17 @@ func (a *app) showHistory(desk profile.JobDesk, args []string, limit int, asJSON
 	if unknown == nil && id != "" {
 		id = job.ID
 	}
-	history, historyErr := jobs.OpenRuns(desk.DB)
-	box, boxErr := outbox.Open(desk.DB)
-	runs, err := history.Latest(id, limit)
-	if err := errors.Join(historyErr, boxErr, err); err != nil {
+	runs, err := desk.History(id, limit)
+	if err != nil {
 		return err
 	} else if len(runs) == 0 && id != "" && unknown != nil { // one that was removed still has its history
 		return unknown
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SLOT\tJOB\tSTATUS\tTOOK\tSESSION\tCAUSE")
-	for i, run := range runs {
-		if runs[i].Undelivered, err = jobs.Delivery(run, box); err != nil {
-			return err
-		}
+	for _, run := range runs {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", run.Slot.In(desk.Config.Location()).Format(time.DateTime), run.Job, run.Status,
-			cmp.Or(run.Ended, time.Now()).Sub(run.Started).Round(100*time.Millisecond), cmp.Or(run.Session, "-"), clip(cmp.Or(run.Error, runs[i].Undelivered), 200))
+			cmp.Or(run.Ended, time.Now()).Sub(run.Started).Round(100*time.Millisecond), cmp.Or(run.Session, "-"), clip(cmp.Or(run.Error, run.Undelivered), 200))
 	}
 	if asJSON {
 		return json.NewEncoder(a.stdout).Encode(append([]jobs.Run{}, runs...))

@@ -20,6 +20,7 @@ import (
 	"hermes/internal/llm/provider"
 	"hermes/internal/store/presence"
 	"hermes/internal/surface/api"
+	"hermes/internal/surface/dashboard"
 	"hermes/internal/surface/gateway"
 	"hermes/internal/surface/gateway/discord"
 	"hermes/internal/surface/gateway/feishu"
@@ -58,7 +59,9 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 				return err
 			}
 			daemon.Services = append(daemon.Services, &kanban.Dispatcher{Env: envOf(a.env, daemon.Owner)})
-			return a.runGateway(command.Context(), daemon)
+			web := dashboard.NewService(a.dashboardOptions(daemon.Owner))
+			daemon.Services = append(daemon.Services, web)
+			return a.runDaemon(command.Context(), daemon.Run)
 		},
 	}
 	command.Flags().BoolVar(&all, "all", false, "serve every profile, also those made later")
@@ -101,8 +104,8 @@ func (a *app) chooseHomes(daemon *gateway.Daemon, names []string, all bool) erro
 	return nil
 }
 
-// runGateway drains at the first signal. A second ends the process, and loses nothing either.
-func (a *app) runGateway(ctx context.Context, daemon *gateway.Daemon) error {
+// runDaemon drains at the first signal. A second ends the process, and loses nothing either.
+func (a *app) runDaemon(ctx context.Context, run func(context.Context) error) error {
 	program, err := os.Executable() // now, since an upgrade may replace the file
 	if err != nil {
 		return err
@@ -123,7 +126,7 @@ func (a *app) runGateway(ctx context.Context, daemon *gateway.Daemon) error {
 		stop(nil)
 		signal.Stop(signals)
 	}()
-	switch err := daemon.Run(ctx); {
+	switch err := run(ctx); {
 	case errors.Is(err, context.Canceled):
 		return nil
 	case errors.Is(err, provider.ErrNotConfigured):
@@ -131,7 +134,7 @@ func (a *app) runGateway(ctx context.Context, daemon *gateway.Daemon) error {
 	case !errors.Is(err, gateway.ErrRestart):
 		return err
 	case a.env["SYSTEMD_EXEC_PID"] == strconv.Itoa(os.Getpid()):
-		return exitError{errors.New("exiting for systemd to start the gateway again"), exitRestart}
+		return exitError{errors.New("exiting for systemd to start it again"), exitRestart}
 	}
 	return fmt.Errorf("restart %s: %w", program, syscall.Exec(program, append([]string{program}, a.args...), a.env.Pairs()))
 }

@@ -77,6 +77,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.statusCommand(),
 		a.gatewayCommand(),
 		a.acpCommand(),
+		a.dashboardCommand(),
 		a.cronCommand(),
 		a.pauseCommand(true),
 		a.pauseCommand(false),

@@ -123,19 +123,7 @@ func (s gatewayService) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch {
-	case done.Unchanged:
-		fmt.Fprintf(s.stdout, "%s is up to date.\n", s.unit.Path())
-	case done.Python:
-		fmt.Fprintf(s.stdout, "Replaced %s, which started the Python Hermes. The old file is %s.\n", s.unit.Path(), done.Backup)
-	case done.Backup != "":
-		fmt.Fprintf(s.stdout, "Replaced %s. The old file is %s.\n", s.unit.Path(), done.Backup)
-	default:
-		fmt.Fprintf(s.stdout, "Installed %s.\n", s.unit.Path())
-	}
-	if done.Advice != "" {
-		fmt.Fprintln(s.stdout, done.Advice)
-	}
+	s.reportInstallation(s.unit, done)
 	for _, rival := range s.rivals {
 		if state, _ := rival.State(ctx); state.Installed {
 			fmt.Fprintf(s.stdout, "%s is installed too, and whichever starts last stops the other. Uninstall one of them.\n", rival.Name)
@@ -150,19 +138,37 @@ func (s gatewayService) install(ctx context.Context) error {
 	return err
 }
 
+func (a *app) reportInstallation(unit service.Unit, done service.Installation) {
+	switch {
+	case done.Unchanged:
+		fmt.Fprintf(a.stdout, "%s is up to date.\n", unit.Path())
+	case done.Python:
+		fmt.Fprintf(a.stdout, "Replaced %s, which started the Python Hermes. The old file is %s.\n", unit.Path(), done.Backup)
+	case done.Backup != "":
+		fmt.Fprintf(a.stdout, "Replaced %s. The old file is %s.\n", unit.Path(), done.Backup)
+	default:
+		fmt.Fprintf(a.stdout, "Installed %s.\n", unit.Path())
+	}
+	if done.Advice != "" {
+		fmt.Fprintln(a.stdout, done.Advice)
+	}
+}
+
 // report says what was done to a unit, unless it failed.
-func (s gatewayService) report(err error, format string, unit service.Unit) error {
+func (a *app) report(err error, format string, unit service.Unit) error {
 	if err == nil {
-		fmt.Fprintf(s.stdout, format+"\n", unit.Name)
+		fmt.Fprintf(a.stdout, format+"\n", unit.Name)
 	}
 	return err
 }
 
-func (s gatewayService) uninstall(ctx context.Context) error {
-	if state, err := s.unit.State(ctx); !state.Installed {
-		return s.report(err, "%s is not installed.", s.unit)
+func (s gatewayService) uninstall(ctx context.Context) error { return s.removeUnit(ctx, s.unit) }
+
+func (a *app) removeUnit(ctx context.Context, unit service.Unit) error {
+	if state, err := unit.State(ctx); !state.Installed {
+		return a.report(err, "%s is not installed.", unit)
 	}
-	return s.report(s.unit.Uninstall(ctx), "Removed %s.", s.unit)
+	return a.report(unit.Uninstall(ctx), "Removed %s.", unit)
 }
 
 func (s gatewayService) start(ctx context.Context) error {

@@ -76,8 +76,7 @@ func (a *app) showStatus(cfg *config.Config, _ []string) error {
 	if err != nil {
 		return errors.Join(a.printEntries(entries), err)
 	}
-	year, month, day := time.Now().In(cfg.Location()).Date()
-	totals, err := stores.Usage.Totals(usage.Filter{Since: time.Date(year, month, day, 0, 0, 0, 0, cfg.Location())}, usage.All)
+	totals, err := stores.Usage.Totals(usage.Filter{Since: usage.Midnight(time.Now().In(cfg.Location()))}, usage.All)
 	today := append(totals, usage.Total{})[0]
 	spent := fmt.Sprintf("%d model calls, %d tokens, $%.4f", today.Calls, today.Tokens(), today.Cost)
 	if today.Unpriced > 0 {
