@@ -1,8 +1,10 @@
 GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint-v2.15.0/golangci-lint
 # -buildvcs puts the commit in --version, whatever GOFLAGS says.
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
+TEMPL := go tool templ generate -include-version=false -path internal/surface/dashboard
 
 .PHONY: build install try test lint bench interop
+.PHONY: generate build install try test lint bench
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
@@ -21,6 +23,11 @@ test:
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
 	go vet ./...
+	$(TEMPL) -check
+
+# The dashboard's *_templ.go files are committed, so that a build needs only Go.
+generate:
+	$(TEMPL)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

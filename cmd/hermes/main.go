@@ -19,7 +19,9 @@ func main() {
 	case "hermes-acp":
 		args = append([]string{"acp"}, args...)
 	case "hermes-webui":
-		args = append([]string{"dashboard"}, args...)
+		if len(args) == 0 || args[0] != "dashboard" { // as its service and a restart spell it
+			args = append([]string{"dashboard"}, args...)
+		}
 	}
 	os.Exit(cli.Main(context.Background(), cli.Process{
 		Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/gofrs/flock"
 	"go.yaml.in/yaml/v4"
@@ -102,7 +103,7 @@ func readFiles(home Home) (editor, error) {
 
 // parseKey splits a key as the user typed it, and spells each real part properly.
 func parseKey(key string) ([]string, error) {
-	path := split(strings.TrimSpace(key))
+	path := splitKey(strings.TrimSpace(key))
 	if slices.Contains(path, "") || strings.ContainsAny(key, "=\n") {
 		return nil, errors.New("give a key such as model.default or OPENROUTER_API_KEY, with any value after a space")
 	}
@@ -113,6 +114,20 @@ func parseKey(key string) ([]string, error) {
 		path[0] = name
 	}
 	return path, nil
+}
+
+// splitKey keeps the version in a name together, as in pricing.gpt-4.1.input: no key of a section starts with a digit.
+func splitKey(key string) (path []string) {
+	for _, part := range split(key) {
+		if last := len(path) - 1; last > 0 && part != "" && unicode.IsDigit(rune(part[0])) {
+			if t := typeAt(path[:last]); t != nil && t.Kind() == reflect.Map && t.Elem().Kind() != reflect.Slice {
+				path[last] += "." + part
+				continue
+			}
+		}
+		path = append(path, part)
+	}
+	return path
 }
 
 // canonical turns another spelling into the key that Settings has.

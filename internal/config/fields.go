@@ -13,6 +13,7 @@ type Field struct {
 	Choices []string // all that it may be, if they are few
 	List    bool
 	Secret  bool // it is or holds one, so it can be replaced but not shown
+	Fixed   bool // a name in its key holds a dot, so Set cannot find it
 	Set     bool // it differs from the default
 }
 
@@ -23,11 +24,12 @@ func (c *Config) Fields() (fields []Field) {
 		defaults[entry.Key] = entry.Value
 	}
 	for _, entry := range c.Entries() {
-		path := split(entry.Key)
+		path := splitKey(entry.Key)
 		standard, known := defaults[entry.Key]
 		f := Field{Key: entry.Key, Value: entry.Value, Set: entry.Value != standard}
 		if !known { // part of an entry of a map or a list
-			f.Set = c.file.at(path...) != nil || typeAt(path) == nil
+			f.Fixed = typeAt(path) == nil
+			f.Set = f.Fixed || c.file.at(path...) != nil
 		}
 		switch value, tag := valueAt(reflect.ValueOf(c.Settings), path); value.Kind() {
 		case reflect.Bool:

@@ -59,7 +59,7 @@ func (a *app) runGatewayCommand(use string) *cobra.Command {
 				return err
 			}
 			daemon.Services = append(daemon.Services, &kanban.Dispatcher{Env: envOf(a.env, daemon.Owner)})
-			web := dashboard.NewService(a.dashboardOptions(daemon.Owner))
+			web := dashboard.NewService(a.dashboardOptions(daemon.Owner), a.stderr)
 			daemon.Services = append(daemon.Services, web)
 			return a.runDaemon(command.Context(), daemon.Run)
 		},

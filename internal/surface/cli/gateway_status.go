@@ -15,6 +15,7 @@ import (
 
 	"hermes/internal/config"
 	"hermes/internal/store/presence"
+	"hermes/internal/surface/dashboard"
 )
 
 const exitNotRunning = 3 // as from systemctl status
@@ -62,6 +63,11 @@ func statusEntries(home config.Home, status presence.Status) (entries []config.E
 		add(name, strings.TrimSuffix(line+"; "+p.Error, "; "))
 	}
 	add("API", cmp.Or(status.APIProblem, status.Address))
+	for _, web := range dashboard.Running(home.Root) {
+		if web.PID == status.PID {
+			add("Dashboard", "http://"+web.Address)
+		}
+	}
 	add("Work", fmt.Sprintf("%d turns running, %d messages unanswered, %d unsent, %d undeliverable", status.Turns, status.Unanswered, status.Unsent, status.Failed))
 	return entries
 }

@@ -151,6 +151,8 @@ func (v *visit) send() (outcome, error) {
 	text := strings.TrimSpace(v.field("text"))
 	if text == "" && len(files) == 0 {
 		return outcome{}, errors.New(v.say("Type a message first.", "请先输入消息。"))
+	} else if len(text) > maxForm {
+		return outcome{}, errors.New(v.say("A message holds at most %d MB; attach the text as a file.", "一条消息最多 %d MB，请改用附件。", maxForm>>20))
 	} else if len(files) > maxFiles {
 		return outcome{}, errors.New(v.say("A message takes at most %d files.", "一条消息最多带 %d 个文件。", maxFiles))
 	}

@@ -35,9 +35,22 @@ type proseWriter struct {
 func (p *proseWriter) text(text string) { p.WriteString(html.EscapeString(text)) }
 
 func (p *proseWriter) children(parent ast.Node) {
+	var run strings.Builder // the parser cuts text in places, such as in an address
 	for node := range parent.Children() {
-		p.node(node)
+		text, isText := node.(*ast.Text)
+		if isText {
+			if run.WriteString(text.Value.Value(p.source)); !text.SoftLineBreak() && !text.HardLineBreak() {
+				continue
+			}
+		}
+		p.sentence(run.String())
+		if run.Reset(); isText {
+			p.WriteString("<br>")
+		} else {
+			p.node(node)
+		}
 	}
+	p.sentence(run.String())
 }
 
 func (p *proseWriter) element(tag, attributes string, node ast.Node) {
@@ -53,10 +66,6 @@ func (p *proseWriter) element(tag, attributes string, node ast.Node) {
 
 func (p *proseWriter) node(node ast.Node) {
 	switch node := node.(type) {
-	case *ast.Text:
-		if p.sentence(node.Value.Value(p.source)); node.SoftLineBreak() || node.HardLineBreak() {
-			p.WriteString("<br>")
-		}
 	case *ast.CodeSpan:
 		p.WriteString("<code>" + html.EscapeString(node.Value.Value(p.source)) + "</code>")
 	case *ast.CodeBlock:

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -59,14 +60,17 @@ func Stop(ctx context.Context, root string, holder presence.Holder) error {
 // Service has the gateway serve the dashboard while dashboard.enabled says so. Until then it holds nothing.
 type Service struct {
 	options Options
+	echo    io.Writer
 
 	mu              sync.Mutex
 	server          *Server
 	wanted, address string
 }
 
-// NewService returns a gateway.Service.
-func NewService(options Options) *Service { return &Service{options: options} }
+// NewService returns a gateway.Service that tells echo where it listens.
+func NewService(options Options, echo io.Writer) *Service {
+	return &Service{options: options, echo: echo}
+}
 
 // Serve implements gateway.Service.
 func (s *Service) Serve(live *profile.Live) (_ string, err error) {
@@ -88,7 +92,9 @@ func (s *Service) Serve(live *profile.Live) (_ string, err error) {
 			s.server = New(live.Home, s.options)
 		}
 		s.wanted = wanted
-		s.address, err = s.server.Listen(wanted, "hermes-gateway")
+		if s.address, err = s.server.Listen(wanted, "hermes-gateway"); err == nil {
+			fmt.Fprintf(s.echo, "The dashboard is at http://%s. `hermes dashboard link` prints a link that signs in.\n", s.address)
+		}
 	}
 	return "", err
 }

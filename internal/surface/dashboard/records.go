@@ -40,28 +40,30 @@ func (v *visit) audit() (templ.Component, error) {
 
 func logNames() []string { return []string{"agent", "errors", "gateway"} }
 
-// logTail returns the last lines that the address asks for, and the reader, which the caller closes.
-func (v *visit) logTail() (*logs.Reader, []string, error) {
+// logReader reads what the address asks for. The caller closes it.
+func (v *visit) logReader() (*logs.Reader, error) {
 	name := logNames()[max(0, slices.Index(logNames(), v.query("log")))]
 	filter, err := logs.Query{Level: v.query("level"), Grep: v.query("grep"), Since: v.query("since"), Session: v.query("session")}.Filter(time.Now())
-	reader := logs.NewReader(v.home, name, filter)
-	if err != nil {
-		return reader, nil, err
-	}
-	lines, err := reader.Tail(logLines)
-	return reader, lines, err
+	return logs.NewReader(v.home, name, filter), err
 }
 
 func (v *visit) logs() (templ.Component, error) {
-	reader, lines, err := v.logTail()
-	reader.Close()
-	return v.logsPage(lines, err), nil
+	reader, err := v.logReader()
+	if err != nil {
+		return v.logsPage(nil, err), nil
+	}
+	defer reader.Close()
+	return v.logsPage(reader.Tail(logLines)), nil
 }
 
 // logEvents starts with the whole tail, so that nothing is missed or doubled when a browser comes back.
 func (v *visit) logEvents() error {
-	reader, lines, err := v.logTail()
+	reader, err := v.logReader()
+	if err != nil {
+		return err
+	}
 	defer reader.Close()
+	lines, err := reader.Tail(logLines)
 	if err != nil {
 		return err
 	}

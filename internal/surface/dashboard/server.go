@@ -27,8 +27,6 @@ import (
 	"hermes/internal/turn"
 )
 
-//go:generate go tool templ generate -include-version=false
-
 const (
 	surface = "dashboard"
 	// Alone is the Kind of a dashboard that is a process of its own.

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	maxDays = 366
-	maxRows = 12 // of a table; the rest are summed in one
+	maxDays   = 366
+	maxGauges = 6
+	maxRows   = 12 // of a table; the rest are summed in one
 )
 
 // shares divides a profile's calls of so many days, today the last. Days are the profile's own, as for its budgets.
