@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"hermes/internal/agent"
+	"hermes/internal/config"
 	"hermes/internal/turn"
 )
 
@@ -175,6 +176,14 @@ func (c command) describe() Command { return Command{c.name(), c.args, c.help, c
 // Commands lists the slash commands, without the skills.
 func (p *Profile) Commands() (list []Command) {
 	for _, c := range p.commands() {
+		list = append(list, c.describe())
+	}
+	return list
+}
+
+// CommandsOf is Commands without opening the profile, and so without those of its plugins.
+func CommandsOf(cfg *config.Config) (list []Command) {
+	for _, c := range (&Profile{Config: cfg}).ownCommands() {
 		list = append(list, c.describe())
 	}
 	return list

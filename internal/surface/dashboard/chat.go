@@ -67,7 +67,7 @@ func (v *visit) chat() (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	commands := (&profile.Profile{Config: v.cfg}).Commands()
+	commands := profile.CommandsOf(v.cfg)
 	usable, _ := skills.NewLibrary(v.cfg).For(skills.Audience{Surface: surface})
 	for _, skill := range usable {
 		commands = append(commands, profile.Command{Name: skill.Name, Help: clip(skill.Description, 100)})

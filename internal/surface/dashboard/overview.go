@@ -112,10 +112,17 @@ func platformsOf(cfg *config.Config, status presence.Status) (states []platformS
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(cfg.Platforms.InUse(), maps.Keys(status.Platforms))))) {
 		states = append(states, platformState{name, cmp.Or(status.Platforms[name].State, "offline"), status.Platforms[name].Error})
 	}
-	if status.Address != "" {
-		states = append(states, platformState{"api", "ok", status.Address})
-	} else if cfg.Platforms.APIServer.On() {
-		states = append(states, platformState{"api", "offline", status.APIProblem})
+	listeners := platformState{state: "offline", detail: cmp.Or(status.APIProblem, status.Address)}
+	if status.APIProblem != "" {
+		listeners.state = "failing"
+	} else if status.Address != "" {
+		listeners.state = "ok"
+	}
+	if listeners.name = "api"; cfg.Platforms.APIServer.On() {
+		states = append(states, listeners)
+	}
+	if listeners.name = "webhook"; cfg.Platforms.Webhook.Enabled {
+		states = append(states, listeners)
 	}
 	return states
 }
