@@ -24,16 +24,19 @@ fi
 missing=
 for pair in $more_programs \
 	/usr/bin/python3:python3 \
+	/usr/libexec/at-spi-bus-launcher:at-spi2-core \
 	/usr/sbin/sshd:openssh-server \
 	busybox:busybox-static \
 	chromium:chromium \
 	dash:dash \
+	dbus-run-session:dbus \
 	dockerd:docker.io \
 	espeak-ng:espeak-ng \
 	fish:fish \
 	git:git \
 	node:nodejs \
 	npm:npm \
+	openbox:openbox \
 	pip3:python3-pip \
 	script:bsdutils \
 	sqlite3:sqlite3 \
@@ -42,7 +45,9 @@ for pair in $more_programs \
 	systemd-analyze:systemd \
 	tcsh:tcsh \
 	tmux:tmux \
-	useradd:passwd; do
+	useradd:passwd \
+	Xvfb:xvfb \
+	zenity:zenity; do
 	command -v "${pair%%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 failed=
@@ -63,6 +68,9 @@ done
 python=$HOME/.cache/hermes-dev/python
 if [ ! -d "$python/openai" ]; then
 	python3 -m pip install -q --disable-pip-version-check --no-warn-conflicts --target "$python" openai==3.77.0 || failed="$failed python-openai"
+fi
+if [ ! -d "$python/cua_driver" ]; then
+	python3 -m pip install -q --disable-pip-version-check --no-deps --target "$python" cua-driver==0.37.0 || failed="$failed cua-driver"
 fi
 
 [ -n "$failed" ] || exit 0

@@ -3,15 +3,18 @@ package profile
 import (
 	"slices"
 
+	"hermes/internal/config"
 	"hermes/internal/store/outbox"
 	"hermes/internal/tool"
 	"hermes/internal/toolset/browsertool"
 	"hermes/internal/toolset/clarifytool"
 	"hermes/internal/toolset/codetool"
+	"hermes/internal/toolset/computertool"
 	"hermes/internal/toolset/crontool"
 	"hermes/internal/toolset/delegatetool"
 	"hermes/internal/toolset/filetool"
 	"hermes/internal/toolset/kanbantool"
+	"hermes/internal/toolset/mcptool"
 	"hermes/internal/toolset/mediatool"
 	"hermes/internal/toolset/memorytool"
 	"hermes/internal/toolset/searchtool"
@@ -44,6 +47,9 @@ func (p *Profile) allTools() []tool.Tool {
 		searchtool.New(p.history()),
 		crontool.New(JobDesk{cfg, p.Stores}, p.agent.Masker),
 		delegatetool.New(cfg.Delegation, p.subAgent),
+		computertool.New(cfg, func(name string, settings config.MCPServer) computertool.Driver {
+			return mcptool.Own(cfg, name, settings)
+		}, p.Look),
 		todotool.New(p.Sessions),
 		clarifytool.New(cfg.Clarify.Timeout.Duration()),
 	)

@@ -69,7 +69,7 @@ func (s Selection) covers(names []string, t Tool, within []string) bool {
 		if t.Late != nil {
 			return namesServer(canonical(name), t)
 		}
-		if name = canonical(name); t.Toolset == "kanban" && !s.disabling { // it reaches other profiles, so it must be named
+		if name = canonical(name); (t.Toolset == "kanban" || t.Toolset == "computer_use") && !s.disabling { // they reach other profiles, or the desktop, so they must be named
 			return name == t.Toolset || name == t.Name
 		}
 		switch name {

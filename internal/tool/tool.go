@@ -50,7 +50,7 @@ type Env struct {
 	// Deposit saves a file that a tool has made where the caller's other tools can read it, and returns its path.
 	Deposit func(ctx context.Context, name string, data []byte) (string, error)
 	// Keep returns what the caller's seat holds under a name, which open makes at first. It is closed with the seat.
-	// It is for a call that runs alone.
+	// It is not for the Run of a call that only reads.
 	Keep func(name string, open func() io.Closer) io.Closer
 	// Checkpoint, if set, saves what effects are about to change on Shell's host.
 	Checkpoint func(ctx context.Context, env *Env, effects []Effect)

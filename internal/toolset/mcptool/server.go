@@ -57,7 +57,12 @@ type link struct {
 
 // New returns the server that has a name in cfg. Nothing starts or connects yet.
 func New(cfg *config.Config, name string) *Server {
-	return &Server{name: name, settings: cfg.MCPServers[name], cfg: cfg}
+	return Own(cfg, name, cfg.MCPServers[name])
+}
+
+// Own is New for a server that one of our own tools drives, and which the settings do not list.
+func Own(cfg *config.Config, name string, settings config.MCPServer) *Server {
+	return &Server{name: name, settings: settings, cfg: cfg}
 }
 
 // Fingerprint differs between settings under which a server would be started or reached differently.

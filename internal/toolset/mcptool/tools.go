@@ -37,17 +37,24 @@ func (s *Server) remote(t *mcp.Tool) tool.Tool {
 	}
 }
 
-func (s *Server) call(ctx context.Context, name string, arguments json.RawMessage) (any, error) {
+// Call runs one of the server's tools. That the tool failed is an error too.
+func (s *Server) Call(ctx context.Context, name string, arguments any) (*mcp.CallToolResult, error) {
 	answer, err := request(ctx, s, func(ctx context.Context, session *mcp.ClientSession) (*mcp.CallToolResult, error) {
 		return session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
 	})
+	if err == nil && answer.IsError {
+		return nil, errors.New(s.mask(cmp.Or(render(answer.Content...), "the tool failed, and did not say why")))
+	}
+	return answer, err
+}
+
+func (s *Server) call(ctx context.Context, name string, arguments json.RawMessage) (any, error) {
+	answer, err := s.Call(ctx, name, arguments)
 	if err != nil {
 		return nil, err
 	}
 	text := render(answer.Content...)
-	if answer.IsError {
-		return nil, errors.New(s.mask(cmp.Or(text, "the tool failed, and did not say why")))
-	} else if text == "" && answer.StructuredContent != nil { // the text, if there is one, says the same
+	if text == "" && answer.StructuredContent != nil { // the text, if there is one, says the same
 		return result{answer.StructuredContent}, nil
 	}
 	return result{text}, nil
