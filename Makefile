@@ -3,14 +3,17 @@ GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 TEMPL := go tool templ generate -include-version=false -path internal/surface/dashboard
 
-.PHONY: build install try test lint bench interop
-.PHONY: generate build install try test lint bench
+.PHONY: generate build install install-modal try test test-backends lint bench interop
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
 
 install:
 	CGO_ENABLED=0 go install $(BUILDFLAGS) ./cmd/hermes
+
+# The helper that terminal.backend: modal needs.
+install-modal:
+	CGO_ENABLED=0 go install $(BUILDFLAGS) -tags modal ./cmd/hermes-modal
 
 try: build
 	scripts/try.sh bin/hermes
@@ -19,6 +22,14 @@ try: build
 test:
 	scripts/test-deps.sh
 	go test $(TESTFLAGS) ./...
+
+# The heavy tests, as root: Modal's SDK, the services' npm clients, and a Kubernetes cluster.
+test-backends: $(GOLANGCI_LINT)
+	scripts/test-deps.sh backends
+	$(GOLANGCI_LINT) run --build-tags modal,clients ./cmd/hermes-modal/ ./internal/host/cloud/...
+	go test $(TESTFLAGS) -tags modal,clients ./internal/host/cloud/modal ./internal/host/cloud/cloudtest
+	go test $(TESTFLAGS) -exec $(CURDIR)/scripts/cluster.sh ./internal/host/cloud/kubernetes
+	go test $(TESTFLAGS) -exec $(CURDIR)/scripts/cluster.sh -run TestCluster ./cmd/hermes
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run

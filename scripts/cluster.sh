@@ -2,7 +2,7 @@
 # Runs a command, as root, beside a Kubernetes cluster of one node that ends with it.
 #
 # The cluster has user, mount, process, network and cgroup namespaces of its own. In there this
-# machine's files, cgroups and kernel parameters are read-only, so pods get no cgroup, and their CPU
+# machine's files (but Go's build cache), cgroups and kernel parameters are read-only, so pods get no cgroup, and their CPU
 # and memory limits are not enforced.
 set -euo pipefail
 
@@ -27,7 +27,7 @@ mapping)
 esac
 
 dir=$CLUSTER_DIR
-mount --bind "$dir" "$dir"
+for writable in "$dir" "$(go env GOCACHE)"; do mount --bind "$writable" "$writable"; done
 for scratch in /run /var/lib /var/log; do mount -t tmpfs tmpfs $scratch; done
 mount --bind /proc/sys /proc/sys
 mount --bind /proc/sys/net /proc/sys/net # these belong to the network namespace

@@ -30,7 +30,7 @@ type VercelSandbox struct {
 	ProjectID, Name, Image string
 	Ports                  []int
 	Timeout                int64
-	Resources              struct{ VCPUs int }
+	Resources              struct{ VCPUs, Memory int }
 	Persistent             bool
 	NetworkPolicy          struct{ Mode string }
 	Tags                   map[string]string

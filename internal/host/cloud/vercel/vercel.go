@@ -20,6 +20,7 @@ const (
 	tokenVariable   = "VERCEL_TOKEN"
 	teamVariable    = "VERCEL_TEAM_ID"
 	projectVariable = "VERCEL_PROJECT_ID"
+	memoryPerCore   = 2048 // MB
 )
 
 // Driver implements cloud.Driver.
@@ -64,7 +65,8 @@ func image(runtime string) string {
 }
 
 type resources struct {
-	VCPUs int `json:"vcpus"`
+	VCPUs  int `json:"vcpus"`
+	Memory int `json:"memory,omitempty"` // only in an update
 }
 
 type policy struct {
@@ -142,8 +144,9 @@ func (d *Driver) Up(ctx context.Context, box cloud.Box) (none cloud.Sandbox, _ e
 }
 
 func (d *Driver) start(ctx context.Context, box cloud.Box, exists bool) (r report, err error) {
-	wanted := update{cloud.Lease.Milliseconds(), resources{int(math.Ceil(d.settings.ContainerCPU))}}
+	wanted := update{cloud.Lease.Milliseconds(), resources{VCPUs: int(math.Ceil(d.settings.ContainerCPU))}}
 	if exists && box.Keep {
+		wanted.Resources.Memory = wanted.Resources.VCPUs * memoryPerCore
 		if err = d.api.Call(ctx, http.MethodPatch, d.named(box.Name), wanted, nil); err == nil {
 			err = d.api.Call(ctx, http.MethodGet, d.named(box.Name)+"&resume=true", nil, &r)
 		}
