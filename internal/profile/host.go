@@ -107,6 +107,9 @@ func (b backend) place(ctx context.Context, cfg *config.Config, launchDir string
 		return Place{}, fmt.Errorf("the path limits cannot be enforced on host %s, which runs Windows: remove allowed_paths, agent.workdir, "+
 			"terminal.sandbox and HERMES_WRITE_SAFE_ROOT from this profile, and limit the Windows account instead", b.Name())
 	}
+	if b.settings.Backend == "daytona" {
+		limits.Homes = append(limits.Homes, "~/.daytona") // the input of every process is a FIFO there
+	}
 	launcher := sandbox.Self
 	if isRemote && limits.Terminal.Limited() {
 		limits.Private = path.Join(cache, "sandboxes", cfg.Home.Profile)

@@ -37,13 +37,18 @@ type Claim struct {
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
 // Alone keeps out all others who ask for that name, until the lock is closed. Claim and Retire need it.
+// It tries once even if ctx has ended.
 func (d Dir) Alone(ctx context.Context, name string) (*flock.Flock, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, err
 	}
 	for {
 		lock := flock.New(d.path(name + ".lock"))
-		if _, err := lock.TryLockContext(ctx, retryDelay); err != nil {
+		free, err := lock.TryLock()
+		if !free && err == nil {
+			_, err = lock.TryLockContext(ctx, retryDelay)
+		}
+		if err != nil {
 			return nil, err
 		}
 		held, err := lock.Stat()

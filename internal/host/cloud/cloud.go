@@ -138,6 +138,7 @@ func (h *Host) Start(ctx context.Context, command host.Command) (host.Process, e
 		p.finish()
 		return nil, err
 	}
+	h.touch()
 	p.started.Store(true)
 	go func() {
 		_, _ = p.Wait()
@@ -152,7 +153,7 @@ func (h *Host) Close() error {
 	h.turn <- struct{}{}
 	defer func() { <-h.turn }()
 	h.closed = true
-	return errors.Join(err, h.leave())
+	return errors.Join(err, h.leave(stopTimeout))
 }
 
 // connect returns the running sandbox.

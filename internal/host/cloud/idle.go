@@ -67,7 +67,7 @@ func (h *Host) tend(c *connection) {
 			h.turn <- struct{}{}
 			left := lifetime - h.unused()
 			if left <= 0 && h.current == c {
-				h.options.Note("stopping an idle sandbox", h.leave())
+				h.options.Note("stopping an idle sandbox", h.leave(stopTimeout))
 			}
 			<-h.turn
 			idleCheck = time.After(left)

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	upTimeout   = 20 * time.Minute // an image may have to be built
-	stopTimeout = 5 * time.Minute  // or files saved
-	keptSuffix  = "-kept"
+	upTimeout     = 20 * time.Minute // an image may have to be built
+	stopTimeout   = 5 * time.Minute  // or files saved
+	giveUpTimeout = 15 * time.Second // for one that may still be building, while somebody waits
+	keptSuffix    = "-kept"
 )
 
 // check names everything that this host needs and lacks, without reaching its service.
@@ -69,7 +70,7 @@ func (h *Host) bringUp(ctx context.Context) (err error) {
 	if err == nil {
 		return nil
 	} else if !wasUp {
-		h.options.Note("stopping a sandbox that did not start", h.leave())
+		h.options.Note("stopping a sandbox that did not start", h.leave(giveUpTimeout))
 	}
 	return fmt.Errorf("host %s: %w", h.Name(), err)
 }
@@ -82,9 +83,7 @@ func (h *Host) open(ctx context.Context) error {
 	defer alone.Close()
 	if h.claim == nil {
 		if slices.Contains(h.claims().Names(), h.box.Name) { // its users may have died, and left their processes in it
-			if err := h.retire(ctx, h.box.Name); err != nil {
-				return err
-			}
+			h.options.Note("stopping an orphaned sandbox", h.retire(ctx, h.box.Name))
 		}
 		if h.claim, err = h.claims().Claim(h.box.Name); err != nil {
 			return err
@@ -121,26 +120,26 @@ func (h *Host) disconnect() {
 }
 
 // leave gives up the claim, and stops the sandbox if that was the last.
-func (h *Host) leave() error {
+func (h *Host) leave(timeout time.Duration) error {
 	h.disconnect()
 	held := h.claim
 	if h.claim = nil; held == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	return errors.Join(held.Close(), h.stopUnclaimed(ctx, ctx, held.Name))
 }
 
 // reap stops the sandboxes whose users have died, but for the one named.
 func (h *Host) reap(ctx context.Context, except string) (err error) {
+	atOnce, cancel := context.WithCancel(ctx) // whoever is busy with one is alive
+	cancel()
 	for _, name := range h.claims().Names() {
-		if name != except {
-			brief, cancel := context.WithTimeout(ctx, 20*time.Millisecond) // whoever is busy with it is alive
-			if failure := h.stopUnclaimed(ctx, brief, name); !errors.Is(failure, context.DeadlineExceeded) {
-				err = errors.Join(err, failure)
-			}
-			cancel()
+		if name == except {
+			continue
+		} else if failure := h.stopUnclaimed(ctx, atOnce, name); !errors.Is(failure, context.Canceled) {
+			err = errors.Join(err, failure)
 		}
 	}
 	return err

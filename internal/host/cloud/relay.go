@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"time"
 
@@ -13,9 +14,10 @@ import (
 )
 
 const (
-	killedCode = 128 + 9
-	maxSend    = 360 << 10 // under 512 KB once it is base64
-	maxRetries = 4
+	killedCode  = 128 + 9
+	maxSend     = 360 << 10 // under 512 KB once it is base64
+	maxFollows  = 6         // in a row that bring nothing
+	outputGrace = 2 * time.Second
 )
 
 // Wire is a command behind a REST API that takes and gives only lines of text.
@@ -38,14 +40,14 @@ func Relay(open func(ctx context.Context, args []string) (Wire, error)) func(con
 		p.receiver = newReceiver(map[byte]*os.File{'o': p.stdout.w, 'e': p.stderr.w})
 		life, end := context.WithCancelCause(context.Background())
 		context.AfterFunc(life, func() { p.stdin.r.Close() })
-		p.end = end
+		p.life, p.end = life, end
 		if p.wire, err = open(ctx, framed("relay", script)); err != nil {
 			end(err)
 			p.lose(err)
 			return nil, errors.Join(err, p.Close())
 		}
-		go p.send(life)
-		go p.receive(life)
+		go p.send()
+		go p.receive()
 		return p, nil
 	}
 }
@@ -55,10 +57,12 @@ type relayed struct {
 	*receiver
 	wire                  Wire
 	stdin, stdout, stderr pipe
+	life                  context.Context // ends with the output
 	end                   context.CancelCauseFunc
 }
 
-func (p *relayed) send(ctx context.Context) {
+func (p *relayed) send() {
+	ctx := p.life
 	select {
 	case <-p.ready:
 	case <-ctx.Done():
@@ -95,11 +99,12 @@ func (p *relayed) gather(small []byte) []byte {
 }
 
 // receive follows the output to its end, through dropped connections.
-func (p *relayed) receive(ctx context.Context) {
+func (p *relayed) receive() {
+	ctx := p.life
 	var err error
-	for failures := 0; failures < maxRetries && pause(ctx, time.Duration(failures*failures)*200*time.Millisecond) == nil; failures++ {
+	for failures := 0; failures < maxFollows && pause(ctx, time.Duration(failures*failures)*200*time.Millisecond) == nil; failures++ {
 		before, began := p.seen, time.Now()
-		if err = p.follow(ctx); p.complete() || Status(err)/100 == 4 {
+		if err = p.follow(ctx); p.complete() || Status(err)/100 == 4 && Status(err) != http.StatusTooManyRequests {
 			break
 		} else if p.seen > before || time.Since(began) > 20*time.Second { // proxies drop a quiet one
 			failures = -1
@@ -133,6 +138,14 @@ func (p *relayed) Stdin() io.WriteCloser { return p.stdin.w }
 func (p *relayed) Stdout() io.Reader     { return p.stdout.r }
 func (p *relayed) Stderr() io.Reader     { return p.stderr.r }
 
+// Wait lets the output, which is encoded on the way, catch up with the exit code.
+func (p *relayed) Wait() (int, error) {
+	if _, err := p.receiver.Wait(); err == nil {
+		_ = pause(p.life, outputGrace)
+	}
+	return p.code, p.err
+}
+
 func (p *relayed) Kill() error {
 	p.exit(killedCode, nil)
 	p.end(nil)
@@ -140,6 +153,7 @@ func (p *relayed) Kill() error {
 }
 
 func (p *relayed) Close() error {
+	p.exit(0, os.ErrClosed)
 	p.stdin.w.Close()
 	p.stdout.r.Close()
 	p.stderr.r.Close()

@@ -16,6 +16,7 @@ import (
 
 const (
 	callTimeout = 2 * time.Minute
+	maxAttempts = 4
 	maxAnswer   = 16 << 20
 )
 
@@ -68,7 +69,7 @@ func (a API) call(ctx context.Context, method, path string, body, answer any, re
 			response.Body.Close()
 		}
 		cancel()
-		if status := Status(err); err == nil || attempt == maxRetries || status != http.StatusTooManyRequests && !repeat(status) || pause(ctx, delay) != nil {
+		if status := Status(err); err == nil || attempt == maxAttempts || status != http.StatusTooManyRequests && !repeat(status) || pause(ctx, delay) != nil {
 			return err
 		}
 	}

@@ -144,7 +144,7 @@ func (b Backend) testThrowAway(t *testing.T) {
 }
 
 func (b Backend) testIdle(t *testing.T) {
-	b.Settings.Lifetime = 2
+	b.Settings.Lifetime = 4
 	h := b.Open(t, Home(t))
 	dir, _, err := h.Folders(t.Context())
 	Must(t, err)
@@ -156,7 +156,7 @@ func (b Backend) testIdle(t *testing.T) {
 		Must(t, errors.Join(err, result.Stopped))
 		return output.String()
 	}
-	Equal(t, run("export A=1; sleep 3; echo silent is not idle | tee file"), "silent is not idle")
+	Equal(t, run("export A=1; sleep 5; echo silent is not idle | tee file"), "silent is not idle")
 	b.AwaitStop(t, Name(t, h))
 	Equal(t, run("echo $A; cat file"), "1\nsilent is not idle")
 }
