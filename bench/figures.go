@@ -26,6 +26,7 @@ func figures(histories ...*history) []figure {
 		{"200-line read_file round, SSH", "ms", overSSH(readRound)},
 		{"echo round, Docker", "ms", inDocker(echoRound)},
 		{"200-line read_file round, Docker", "ms", inDocker(readRound)},
+		{"echo round, Apptainer", "ms", inApptainer},
 		{"round with a checkpoint of 5,000 files", "ms", checkpointRound},
 		{"one question, 75 skills", "ms", oursOnly(func(p program, s setup) (float64, error) { return oneQuestion(p, s, false) }, manySkills)},
 		{"starting a sub-agent", "ms", oursOnly(subAgentStart, nil)},

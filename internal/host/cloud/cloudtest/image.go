@@ -1,6 +1,7 @@
 package cloudtest
 
 import (
+	"fmt"
 	"os/exec"
 	"testing"
 
@@ -8,7 +9,7 @@ import (
 )
 
 // imageScript copies programs of this machine, with their libraries, into the folder $0.
-const imageScript = `set -e; cd "$0"; mkdir -p bin etc tmp var/tmp proc sys dev
+const imageScript = `set -e; mkdir -p "$0"; cd "$0"; mkdir -p bin etc tmp var/tmp proc sys dev
 for name in busybox bash script nohup; do
 	program=$(command -v $name); cp "$program" bin/
 	for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*'); do cp --parents "$library" .; done
@@ -22,8 +23,14 @@ func Image(t *testing.T) string {
 		realtest.Program(t, program)
 	}
 	dir := t.TempDir()
-	if output, err := exec.Command("sh", "-c", imageScript, dir).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	Must(t, FillImage(dir))
 	return dir
+}
+
+// FillImage is Image for a benchmark.
+func FillImage(dir string) error {
+	if output, err := exec.Command("sh", "-c", imageScript, dir).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return nil
 }

@@ -1,5 +1,5 @@
 // Package modal runs a sandbox at Modal, through the program hermes-modal. That holds Modal's SDK,
-// which would add a third to the size of hermes.
+// which would add more than half to the size of hermes.
 package modal
 
 import (
