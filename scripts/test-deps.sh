@@ -34,6 +34,7 @@ for pair in $more_programs \
 	espeak-ng:espeak-ng \
 	fish:fish \
 	git:git \
+	minisign:minisign \
 	node:nodejs \
 	npm:npm \
 	openbox:openbox \

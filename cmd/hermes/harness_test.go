@@ -28,6 +28,9 @@ var binary string
 // noExitDelay spares each run the race detector's one-second wait at exit.
 const noExitDelay = "GORACE=atexit_sleep_ms=0 halt_on_error=1"
 
+// noOSV keeps doctor from calling out.
+const noOSV = "HERMES_OSV_URL=off"
+
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "hermes-test-")
 	if err == nil {
@@ -59,7 +62,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata/script", Setup: func(env *testscript.Env) error {
 		env.Setenv("HOME", env.WorkDir)
 		env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
-		env.Vars = append(env.Vars, noExitDelay)
+		env.Vars = append(env.Vars, noExitDelay, noOSV)
 		return nil
 	}})
 }
@@ -81,7 +84,7 @@ func newUserOf(t *testing.T, answer func(llmtest.Request) llmtest.Reply) *user {
 	t.Parallel()
 	root := t.TempDir()
 	u := &user{t: t, program: binary, home: filepath.Join(root, ".hermes"), dir: filepath.Join(root, "work"), model: llmtest.NewServer(answer)}
-	u.env = []string{"HOME=" + root, "PATH=" + os.Getenv("PATH"), noExitDelay}
+	u.env = []string{"HOME=" + root, "PATH=" + os.Getenv("PATH"), noExitDelay, noOSV}
 	u.write(".keep", "")
 	u.configure("")
 	t.Cleanup(func() {

@@ -22,6 +22,8 @@ type Security struct {
 	AllowPrivateURLs bool      `yaml:"allow_private_urls" env:"HERMES_ALLOW_PRIVATE_URLS"`
 	PublicNetworks   []string  `yaml:"public_networks"`
 	WebsiteBlocklist Blocklist `yaml:"website_blocklist"`
+	AckedAdvisories  []string  `yaml:"acked_advisories"`
+	OSVURL           string    `yaml:"osv_url" env:"HERMES_OSV_URL"`
 	TirithEnabled    bool      `yaml:"tirith_enabled" env:"TIRITH_ENABLED"`
 	TirithPath       string    `yaml:"tirith_path" env:"TIRITH_BIN"`
 	TirithTimeout    Seconds   `yaml:"tirith_timeout" env:"TIRITH_TIMEOUT"`

@@ -57,7 +57,7 @@ func looksSecret(name string) bool {
 // switches that go with one.
 func namesCredential(name string) bool {
 	words := nameWords(name)
-	return looksSecret(name) && !hasWord("auth secrets redact_secrets record_key ssh_key client_key", name) &&
+	return looksSecret(name) && !hasWord("auth secrets redact_secrets record_key public_key ssh_key client_key", name) &&
 		!hasWord(`ID USER USERNAME NAME HOST PORT URL URI ENDPOINT FILE FILES PATH ENV TYPE MODE METHOD PROVIDER
 			REGION ENABLED SECONDS CHARS STRATEGIES GUILD`, words[len(words)-1])
 }

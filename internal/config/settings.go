@@ -57,6 +57,7 @@ type Settings struct {
 	Logging             Logging                   `yaml:"logging"`
 	Timezone            string                    `yaml:"timezone" env:"HERMES_TIMEZONE"`
 
+	Updates         Updates `yaml:"updates"`
 	Hooks           Hooks   `yaml:"hooks"`
 	HooksAutoAccept bool    `yaml:"hooks_auto_accept"`
 	Plugins         Plugins `yaml:"plugins"`
@@ -179,6 +180,12 @@ type ToolOutput struct {
 	MaxBytes      int `yaml:"max_bytes" min:"1"`
 	MaxLines      int `yaml:"max_lines" min:"1"`
 	MaxLineLength int `yaml:"max_line_length" min:"1"`
+}
+
+// Updates says where releases are, and who signs them.
+type Updates struct {
+	URL       string `yaml:"url"`
+	PublicKey string `yaml:"public_key"`
 }
 
 // Clarify bounds the wait for an answer to the model's question.

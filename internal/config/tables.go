@@ -82,7 +82,7 @@ func otherKeys() []section {
 			paste_collapse_char_threshold paste_collapse_threshold paste_collapse_threshold_fallback
 			platform_hints prefill_messages_file privacy
 			secrets sessions smart_model_routing
-			tool_loop_guardrails updates vertex voice
+			tool_loop_guardrails vertex voice
 			worktree x_search`},
 		{"model", "model"},
 		{"providers.*", "api url transport default_model api_key_env model_names"},
@@ -112,7 +112,8 @@ func otherKeys() []section {
 		{"tools.terminal", "cwd"},
 		{"platform_toolsets", chatPlatforms + "acp cli cron dashboard kanban"},
 		{"approvals", "destructive_slash_confirm mcp_reload_confirm single_query_mode unattended_mode"},
-		{"security", "acked_advisories allow_lazy_installs"},
+		{"security", "allow_lazy_installs"},
+		{"updates", "backup_keep non_interactive_local_changes pre_update_backup"},
 		{"browser", `allow_private_urls auto_local_for_private_urls camofox cloud_provider dialog_timeout_s engine record_sessions`},
 		{"web", "extract_backend"},
 		{"hooks", "api_request_error outbound output_spill post_api_request pre_api_request pre_verify"},

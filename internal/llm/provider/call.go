@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -40,4 +41,18 @@ func Call(cfg *config.Config, proxySetting string, request *http.Request) ([]byt
 		return nil, fmt.Errorf("%s sent over %d MB", request.URL.Host, maxReply>>20)
 	}
 	return body, err
+}
+
+// Download sends a request that carries no key, through the profile's proxy and after any redirects, and returns up to limit bytes.
+func Download(cfg *config.Config, request *http.Request, limit int64) ([]byte, error) {
+	transport := &http.Transport{Proxy: func(r *http.Request) (*url.URL, error) { return Proxy(cfg, "", r.URL) }, DisableKeepAlives: true, ResponseHeaderTimeout: time.Minute}
+	response, err := (&http.Client{Transport: transport, Timeout: 30 * time.Minute}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
+	}
+	return io.ReadAll(http.MaxBytesReader(nil, response.Body, limit))
 }

@@ -41,6 +41,7 @@ type Subject struct {
 	Load    func() (*config.Config, error)
 	Opening profile.Opening
 	Caller  turn.Caller
+	AskOSV  bool // which a page that is merely opened does not
 }
 
 // exam is what the checks share. Each part is blank until a check has found it sound.
@@ -71,6 +72,7 @@ func checks() []check {
 		{"checkpoints", (*exam).checkpoints},
 		{"mcp", (*exam).mcpServers},
 		{"hooks", (*exam).hooks},
+		{"advisories", (*exam).advisories},
 		{"risks", (*exam).risks},
 	}
 }

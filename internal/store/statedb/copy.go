@@ -43,8 +43,8 @@ func Snapshot(path, target string) error {
 	_ = os.Remove(partial) // of a run that was killed
 	defer os.Remove(partial)
 	source, err := dial(path, "mode=rw")
-	defer source.Close()
 	if err == nil {
+		defer source.Close()
 		err = createPrivate(partial)
 	}
 	if err == nil {
@@ -62,8 +62,8 @@ func NotADatabase(err error) bool { return errors.Is(err, sqlite3.NOTADB) }
 // InUse reports whether any process has a database open in WAL mode, or is writing to it.
 func InUse(path string) bool {
 	conn, err := dial(path, "mode=rw")
-	defer conn.Close()
 	if err == nil {
+		defer conn.Close()
 		err = errors.Join(conn.BusyTimeout(0), conn.Exec("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK"))
 	}
 	return errors.Is(err, sqlite3.BUSY)

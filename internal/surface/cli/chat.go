@@ -117,6 +117,9 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 		}
 		defer leave()
 	}
+	if !f.quiet {
+		a.remindOfAdvisories(cfg)
+	}
 	if f.acceptHooks || isTerminal(a.stdin) && isTerminal(a.stderr) {
 		if err := a.acceptHooks(ctx, cfg, f.acceptHooks); err != nil {
 			return err

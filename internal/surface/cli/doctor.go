@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hermes/internal/config"
+	"hermes/internal/ops/advisory"
 	"hermes/internal/ops/doctor"
 	"hermes/internal/profile"
 )
@@ -18,9 +20,13 @@ const reportWidth = 100
 
 func (a *app) doctorCommand() *cobra.Command {
 	var fix, asJSON bool
+	var ack string
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check the config, model, host and database, and say how to fix them", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if ack != "" {
+				return a.ackAdvisory(ack)
+			}
 			home, err := a.home()
 			if err != nil {
 				return err
@@ -30,7 +36,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				return fmt.Errorf("the current directory is gone: %w", err)
 			}
 			subject := doctor.Subject{Home: home, Env: a.env, Load: a.config, Opening: profile.Opening{Surface: surface, Dir: dir}, Caller: localCaller()}
-			subject.Caller.Surface = "doctor"
+			subject.Caller.Surface, subject.AskOSV = "doctor", true
 			findings, err := doctor.Run(command.Context(), subject, fix)
 			count := map[doctor.Status]int{}
 			for _, f := range findings {
@@ -55,8 +61,26 @@ func (a *app) doctorCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&fix, "fix", false, "make the safe repairs: file modes and the search index")
+	command.Flags().StringVar(&ack, "ack", "", "silence the advisory with this `id`")
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	return command
+}
+
+func (a *app) ackAdvisory(id string) error {
+	cfg, err := a.config()
+	if err == nil && !(advisory.Advisory{ID: id}).Acked(cfg) {
+		err = config.Apply(cfg.Home, a.env, listEdit("security.acked_advisories", append(cfg.Security.AckedAdvisories, id)))
+	}
+	if err == nil {
+		fmt.Fprintln(a.stdout, plain(id), "is silenced, in security.acked_advisories.")
+	}
+	return err
+}
+
+func (a *app) remindOfAdvisories(cfg *config.Config) {
+	if line := advisory.Reminder(cfg); line != "" {
+		fmt.Fprintln(a.stderr, "hermes:", plain(line))
+	}
 }
 
 func (a *app) printFindings(findings []doctor.Finding) {

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,6 +102,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.profileCommand(),
 		a.logsCommand(),
 		a.migrateCommand(),
+		a.updateCommand(),
 		a.backupCommand(),
 		a.importCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version and commit", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) {
@@ -110,13 +112,14 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// version reads what the Go toolchain stamped into the binary.
+// build is what the Go toolchain stamped into the binary.
+func build() *debug.BuildInfo {
+	info, _ := debug.ReadBuildInfo()
+	return cmp.Or(info, &debug.BuildInfo{})
+}
+
 func version() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return "unknown"
-	}
-	commit := "unknown"
+	info, commit := build(), "unknown"
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.revision" {
 			commit = fmt.Sprintf("%.12s", setting.Value)

@@ -17,6 +17,7 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/guard/quote"
 	"hermes/internal/guard/secret"
+	"hermes/internal/ops/advisory"
 	"hermes/internal/profile"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/logs"
@@ -229,6 +230,9 @@ func (t *tenant) apply(cfg *config.Config) {
 		t.log.Info("started", "platforms", strings.Join(platforms, ","))
 	}
 	if t.applied == nil {
+		if line := advisory.Reminder(cfg); line != "" {
+			t.log.Warn(line)
+		}
 		t.senders.Go(func() {
 			t.withHooks(func(hooks *hook.Set) {
 				hooks.Observe(t.life, "gateway:startup", hook.Gateway{Platforms: append([]string{}, cfg.Platforms.InUse()...)})
