@@ -35,6 +35,8 @@ func figures(histories ...*history) []figure {
 		{"one question, 10 MCP servers", "ms", oursOnly(func(p program, s setup) (float64, error) { return oneQuestion(p, s, false) }, manyServers)},
 		{"MCP call round", "ms", oursOnly(mcpRound, manyServers)},
 		{"web_extract round, 1 MB page", "ms", oursOnly(extractRound, nil)},
+		{"browser_navigate round, 2 KB page", "ms", oursOnly(browserRound(2<<10), nil)},
+		{"browser_navigate round, 200 KB page", "ms", oursOnly(browserRound(200<<10), nil)},
 		{"echo round, a plugin's hook before and after", "ms", oursOnly(echoRound, withPlugin)},
 		{"adopting 100000 messages, first question", "ms", oursOnly(adoption(false), nil)},
 		{"adopting 100000 messages, until indexed", "ms", oursOnly(adoption(true), nil)},

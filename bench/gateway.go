@@ -50,6 +50,7 @@ func gatewayFigures() (all []figure) {
 	add(manyTurns, "API, 32 clients, turns a second", "", "API, 32 clients, processor time a turn", "ms",
 		"API, resident after 10,000 turns", "MiB", "API, resident after 50,000 turns", "MiB")
 	add(scheduled, "cron, 1,000 idle jobs, processor time a second", "ms", "cron, slot to first request among those, worst of 10", "ms")
+	add(webhooks, "webhook, request to its 202", "ms", "webhook, request to the model having it", "ms")
 	add(slowTurns, "API, 500 slow conversations, peak resident", "MiB")
 	return all
 }

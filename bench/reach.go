@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -14,8 +15,22 @@ import (
 
 // extractRound fetches another page each time: paragraphs, links, lists and tables, from loopback.
 func extractRound(p program, _ setup) (float64, error) {
+	return pageRound(p, 1<<20, "web_extract", `{"urls":["%s"]}`)
+}
+
+// browserRound includes the 80 ms for which a page must be quiet. Its median leaves out the browser's start.
+func browserRound(size int) func(program, setup) (float64, error) {
+	return func(p program, _ setup) (float64, error) {
+		if _, err := exec.LookPath("chromium"); err != nil {
+			return 0, errNotApplicable
+		}
+		return pageRound(p, size, "browser_navigate", `{"url":"%s"}`)
+	}
+}
+
+func pageRound(p program, size int, tool, arguments string) (float64, error) {
 	var body strings.Builder
-	for i := 0; body.Len() < 1<<20; i++ {
+	for i := 0; body.Len() < size; i++ {
 		fmt.Fprintf(&body, `<section class="part"><h2>Part %d</h2><p>The <a href="/replica/%[1]d">replica</a> fell <b>behind</b> while its disk filled, `+
 			`and caught up once the old logs had gone. 磁盘已满，备份延迟。</p><ul><li>Check the lag</li><li>Free some <code>space</code></li></ul>`+
 			`<table><tr><th>Host</th><th>Lag</th></tr><tr><td>db%[1]d</td><td>4 s</td></tr></table></section>`, i)
@@ -29,7 +44,7 @@ func extractRound(p program, _ setup) (float64, error) {
 	return provenRound(p, func(in *installation) error { return in.configure("security: {allow_private_urls: true}\n") },
 		func(i int) string { return fmt.Sprint("PAGE", i) },
 		func(i int) turn.ToolCall {
-			return turn.ToolCall{Name: "web_extract", Arguments: fmt.Sprintf(`{"urls":["%s/?page%d"]}`, site.URL, i)}
+			return turn.ToolCall{Name: tool, Arguments: fmt.Sprintf(arguments, fmt.Sprint(site.URL, "/?page", i))}
 		})
 }
 

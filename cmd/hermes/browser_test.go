@@ -128,11 +128,12 @@ func TestTheBrowserFillsInAForm(t *testing.T) {
 			<label>Size <select name="size"><option>Small<option>Large</select></label><label><input type="checkbox" name="rush"> Rush</label>
 			<input type="date" name="day" aria-label="Day"><textarea name="note" aria-label="Note">gone</textarea><button type="button" disabled>Later</button><button>Send</button></form>
 			<script>console.warn("low", 7); missing()</script>`,
-		"/more": `<button onclick="document.title = confirm('Really?')">Delete</button><a href="/sent?tab=2" target="_blank">Tab</a>
+		"/more": `<button onclick="document.title = confirm('Really?')">Delete</button><a href="/sent?tab=2" target="_blank">Tab</a><button onclick="window.open('/login')">Sign in</button>
 			<button onclick="alert('Saved'); fetch('/cookies').then(r => r.text()).then(text => this.after(text + 'fetched'))">Load</button>
 			<p style="position: relative"><button>Under</button><span style="position: absolute; inset: 0">Cookie banner</span></p>
 			<div style="height: 1500px"></div><iframe src="http://localhost:PORT/frame"></iframe><iframe srcdoc="<p>Same process"></iframe>`,
 		"/frame": `<input aria-label="Inner"><button onclick="this.after('Framed ' + document.querySelector('input').value)">Go</button>`,
+		"/login": `<button onclick="opener.document.title = 'Signed in'; window.close()">Allow</button>`,
 		"/long":  strings.Repeat("<p>"+strings.Repeat("字", 300), 50) + "<p>The end",
 	})
 	u.surfs(
@@ -147,12 +148,12 @@ func TestTheBrowserFillsInAForm(t *testing.T) {
 		clickOn("Send", "Thanks", "Got day=2031-12-24&name=%E5%BC%A0%E4%B8%89+%26+co&note=&pin=1234&rush=on&size=Large"),
 		clickOn("Send", "has no element"),
 		[]string{"back", "New order"}, typeIn("Name", "by key"), []string{`press {"key":"enter"}`, "name=by+key"},
-		goTo(url+"/more", "Same process"),
+		goTo(url+"/more"), inPage(`new Promise(done => setInterval(() => document.readyState == "complete" && done(1), 10))`), []string{"snapshot", "Same process"},
 		clickOn("Delete", "Really?"), []string{"snapshot", "browser_dialog"}, []string{`dialog {"action":"accept"}`}, inPage("document.title", `"true"`),
 		clickOn("Load", "Saved"), clickOn("Under", "covered by <span> Cookie banner"),
 		inPage(`new Promise(done => setInterval(() => document.body.innerText.includes("fetched") && done(1), 10))`),
 		typeIn("Inner", "text"), clickOn("Go", "Framed text"),
-		clickOn("Tab", "new tab", "Got tab=2"), []string{"back", "Framed text"},
+		clickOn("Tab", "new tab", "Got tab=2"), []string{"back", "Framed text"}, clickOn("Sign in", "Allow"), clickOn("Allow", "Framed text"),
 		inPage(`new Promise(done => new WebSocket("ws://" + location.host).onmessage = e => done(e.data))`, "over a socket"),
 		goTo(url+"/long", "next_offset", "!The end"), []string{`snapshot {"full":true,"offset":8000}`, "The end"},
 		goTo(url+"/nothing", `"http_status":404`), goTo(url+"/file.bin", "saves none"),
@@ -265,7 +266,7 @@ func TestTheBrowserOfAMemberAndOneThatIsLeft(t *testing.T) {
 	b.stop(syscall.SIGKILL)
 	awaitGone(dir)
 
-	settle(", inactivity_timeout: 5")
+	settle(", inactivity_timeout: 8")
 	b.launch()
 	awaitGone(profile(owner))
 	asks(owner, []string{"snapshot", "closed for being idle"})

@@ -201,5 +201,5 @@ func (r *run) notCovered(ctx context.Context) []string {
 	if len(r.cfg.Hooks.All())+len(r.cfg.Plugins.Enabled) > 0 {
 		gaps = append(gaps, "Hooks and plugins, with their tools, run as the user of the hermes process, outside any host, sandbox or container.")
 	}
-	return append(gaps, "Model calls and web tools run in the hermes process, outside any sandbox or container.")
+	return append(gaps, "Model calls and web tools run in the hermes process, and the browser and computer_use beside it, outside any host, sandbox or container.")
 }

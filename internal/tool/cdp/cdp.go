@@ -54,7 +54,12 @@ type Conn struct {
 
 	mu      sync.Mutex
 	lastID  int
-	waiting map[int]chan message
+	waiting map[int]waiter
+}
+
+type waiter struct {
+	session string
+	answer  chan message
 }
 
 // OverPipe talks to a browser that was started with --remote-debugging-pipe. Hear gets the events in order, and must not wait for a call.
@@ -92,7 +97,7 @@ func OverSocket(socket *websocket.Conn, hear func(Event)) *Conn {
 
 func open(hear func(Event), write func([]byte) error, read func() ([]byte, error)) *Conn {
 	life, end := context.WithCancelCause(context.Background())
-	c := &Conn{life: life, write: write, waiting: map[int]chan message{}}
+	c := &Conn{life: life, write: write, waiting: map[int]waiter{}}
 	go func() {
 		for {
 			var m message
@@ -104,18 +109,28 @@ func open(hear func(Event), write func([]byte) error, read func() ([]byte, error
 				end(fmt.Errorf("%w: %w", ErrGone, err))
 				return
 			}
-			c.mu.Lock()
-			waiter := c.waiting[m.ID]
-			delete(c.waiting, m.ID)
-			c.mu.Unlock()
-			if waiter != nil {
-				waiter <- m
-			} else if m.Method != "" {
+			if c.deliver(m); m.Method != "" {
 				hear(m.Event)
 			}
 		}
 	}()
 	return c
+}
+
+// deliver hands an answer to its call. The browser answers none of a session that has ended.
+func (c *Conn) deliver(m message) {
+	var ended struct{ SessionID string }
+	if m.Method == "Target.detachedFromTarget" && json.Unmarshal(m.Params, &ended) == nil {
+		m.Error = &Error{Message: "the page has closed"}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, w := range c.waiting {
+		if id == m.ID || w.session != "" && w.session == ended.SessionID {
+			delete(c.waiting, id)
+			w.answer <- m
+		}
+	}
 }
 
 // Err is why the connection has ended, or nil.
@@ -127,7 +142,7 @@ func (c *Conn) Call(ctx context.Context, session, method string, params, result 
 	c.mu.Lock()
 	c.lastID++
 	id := c.lastID
-	c.waiting[id] = answer
+	c.waiting[id] = waiter{session, answer}
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()

@@ -106,7 +106,7 @@ func (t toolset) onPage(env *tool.Env, summary string, do step) (tool.Call, erro
 // action is onPage for what may change the page, and so ends with a snapshot.
 func (t toolset) action(env *tool.Env, summary string, do func(context.Context, *browser, *tab) error) (tool.Call, error) {
 	return t.onPage(env, summary, func(ctx context.Context, b *browser, page *tab, r *result) error {
-		if err := do(ctx, b, page); err != nil {
+		if err := do(ctx, b, page); err != nil && !b.hasClosed(ctx, page) {
 			return err
 		}
 		return b.show(ctx, r, snapshotArgs{})

@@ -73,7 +73,7 @@ func (b *browser) hear(event cdp.Event) {
 			b.tabs, b.opening = append(b.tabs, &tab{target: n.TargetInfo.TargetID}), time.Time{}
 			b.note("the page opened a new tab, which is now in front; browser_back closes it")
 		}
-	case "Target.targetDestroyed":
+	case "Target.targetDestroyed", "Target.detachedFromTarget":
 		b.tabs = slices.DeleteFunc(b.tabs, is(n.TargetID))
 	case "Target.targetCrashed":
 		if i := slices.IndexFunc(b.tabs, is(n.TargetID)); i >= 0 {
@@ -122,6 +122,9 @@ func (b *browser) hearTab(t *tab, method string, n news) {
 	case "Network.responseReceived":
 		if main && n.Type == "Document" {
 			t.status = n.Response.Status
+		} else if n.Type == "Document" { // the end of a frame from another site is told to its own session
+			delete(t.requests, n.RequestID)
+			t.stirred = time.Now()
 		}
 	case "Page.javascriptDialogOpening":
 		b.onDialog(dialog{n.Type, quote.OneLine(n.Message, 1000), t.session})

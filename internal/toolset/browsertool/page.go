@@ -97,11 +97,13 @@ func (b *browser) settle(ctx context.Context) (*tab, error) {
 			return t, b.conn.Call(ctx, t.session, "Page.stopLoading", nil, nil)
 		} else if !loading && (!busy || time.Since(start) > patience || time.Now().After(giveUp)) {
 			// The page answers only after what it was doing, and a tab that was joined late has told nothing of its loading.
-			state, err := b.evaluate(ctx, t.session, `document.readyState == "loading" || opener && location.href == "about:blank"`)
+			state, err := b.evaluate(ctx, t.session, `opener && location.href == "about:blank" ? "blank" : document.readyState`)
 			b.change(func() { loading = t.loading || time.Since(t.asked) < patience && !busy })
 			if _, replaced := errors.AsType[*cdp.Error](err); err != nil && !replaced {
 				return nil, err
-			} else if !loading && (err == nil && state.String() != "true" || time.Since(start) > patience) {
+			}
+			loading = loading || err != nil || state.String() == "loading" || state.String() == "blank" && time.Since(start) < patience
+			if !loading || time.Now().After(giveUp) {
 				return t, nil
 			}
 		}
@@ -111,6 +113,12 @@ func (b *browser) settle(ctx context.Context) (*tab, error) {
 		case <-ticks:
 		}
 	}
+}
+
+// hasClosed reports whether a tab is gone, as a sign-in window is once its button is pressed.
+func (b *browser) hasClosed(ctx context.Context, t *tab) bool {
+	_, refused := errors.AsType[*cdp.Error](b.conn.Call(ctx, t.session, "Page.enable", nil, nil))
+	return refused
 }
 
 type history struct {
