@@ -270,6 +270,10 @@ func TestTheBrowserOfAMemberAndOneThatIsLeft(t *testing.T) {
 	b.launch()
 	awaitGone(profile(owner))
 	asks(owner, []string{"snapshot", "closed for being idle"})
+
+	b.write("../chromium", "#!/bin/sh\ncase $* in *--no-sandbox*) exec chromium \"$@\";; esac\necho No usable sandbox >&2\n")
+	asks(guest, goTo(url, "not started for a member"))
+	contains(t, b.surfs(goTo(url, "Hello")).stderr, "so it runs without")
 }
 
 // listeningChromium starts a browser as a user would for browser.cdp_url, which reaches only some addresses.

@@ -160,7 +160,6 @@ func TestAWebhookRunsAsAMemberOnMarkedData(t *testing.T) {
 	contains(t, h.awaitDeliveries("review", 3)[0].Error, "not a repository")
 	h.run("webhook", "remove", "review")
 	contains(t, h.post("review", "{}"), "404")
-	h.run("send", "--to", "telegram", "the end")
 	h.hears(h.group(), "review", "failed")
 	equal(t, strings.Count(h.transcript(h.group()), "failed"), 1)
 }
