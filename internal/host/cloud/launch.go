@@ -11,8 +11,8 @@ import (
 	"hermes/internal/host/warden"
 )
 
-// exec is a warden.Exec. The command travels on standard input, so that neither its variables nor
-// its size matter to a service, and no log of one has them.
+// exec is a warden.Exec. The command travels on standard input, so that its size does not matter
+// to a service, and its variables are on no command line.
 func (c *connection) exec(ctx context.Context, command host.Command) (host.Process, error) {
 	script := launchScript(command)
 	p, err := c.Exec(ctx, fmt.Sprintf(`eval "$(head -c %d)"`, len(script)))
