@@ -3,7 +3,7 @@ GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 TEMPL := go tool templ generate -include-version=false -path internal/surface/dashboard
 
-.PHONY: generate build install install-modal try test test-backends lint bench interop
+.PHONY: generate build install install-modal try test test-backends lint bench interop docs
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
@@ -52,3 +52,7 @@ interop:
 	@test -x '$(PEER_HERMES)' || { echo 'Name the Python Hermes: make interop PEER_HERMES=/path/to/venv/bin/hermes' >&2; exit 2; }
 	go build -o /dev/null ./cmd/hermes
 	go test ./cmd/hermes -count=1 -v -run '^TestInterop$$' -exec "unshare -rn sh -c 'ip link set lo up && exec \"\$$@\"' sh" -python-hermes '$(abspath $(PEER_HERMES))'
+
+# Rewrites docs/reference from the code.
+docs:
+	go run ./scripts/manual

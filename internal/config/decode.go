@@ -105,16 +105,22 @@ func (l *loader) decodeMap(path []string, section *node, v reflect.Value, tag re
 		if v.IsNil() {
 			v.Set(reflect.MakeMap(v.Type()))
 		}
-		item := reflect.New(v.Type().Elem()).Elem()
-		switch entry := item.Addr().Interface().(type) {
-		case *Host:
-			*entry = defaultHost("")
-		case *MCPServer:
-			*entry = DefaultMCPServer()
-		}
+		item := newItem(v.Type().Elem())
 		l.decode(under(path, kid.key), kid, item, tag)
 		v.SetMapIndex(reflect.ValueOf(kid.key), item)
 	}
+}
+
+// newItem is an entry of a map, before its own settings.
+func newItem(t reflect.Type) reflect.Value {
+	item := reflect.New(t).Elem()
+	switch entry := item.Addr().Interface().(type) {
+	case *Host:
+		*entry = defaultHost("")
+	case *MCPServer:
+		*entry = DefaultMCPServer()
+	}
+	return item
 }
 
 func (l *loader) decodeList(path []string, n *node, v reflect.Value, tag reflect.StructTag) {

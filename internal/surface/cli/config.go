@@ -82,6 +82,7 @@ func (a *app) configCommand() *cobra.Command {
 		edit,
 		&cobra.Command{Use: "path", Short: "Print where config.yaml is", Args: cobra.NoArgs, RunE: printPath(config.Home.ConfigPath)},
 		&cobra.Command{Use: "env-path", Short: "Print where .env is", Args: cobra.NoArgs, RunE: printPath(config.Home.DotenvPath)},
+		&cobra.Command{Use: "schema", Short: "Print a JSON Schema of config.yaml", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error { return a.printJSON(config.Schema()) }},
 		&cobra.Command{
 			Use: "check", Aliases: []string{"validate"}, Short: "List errors, and keys that have no effect", Args: cobra.NoArgs,
 			RunE: a.inHome(func(home config.Home, _ []string) error { return a.checkConfig(home, true) }),

@@ -56,6 +56,20 @@ func Main(ctx context.Context, process Process) int {
 	return a.execute(ctx)
 }
 
+// Commands returns the tree of commands, for writing the manual.
+func Commands() *cobra.Command { return new(app).rootCommand() }
+
+// Parse checks a command line without running it.
+func Parse(args []string) error {
+	a := &app{}
+	a.root = a.rootCommand()
+	command, rest, err := a.root.Find(joinOptionalValues(args, a.isCommand))
+	if err == nil {
+		err = command.ParseFlags(rest)
+	}
+	return cmp.Or(err, command.ValidateArgs(command.Flags().Args()))
+}
+
 func (a *app) rootCommand() *cobra.Command {
 	root := a.chatCommand("hermes", "oneshot", "z")
 	root.Short = "A self-hosted AI agent for people who run servers"
