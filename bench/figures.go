@@ -47,7 +47,7 @@ func figures(histories ...*history) []figure {
 	for _, h := range histories {
 		all = append(all, h.figures()...)
 	}
-	return slices.Concat(all, terminalFigures(), gatewayFigures())
+	return slices.Concat(all, terminalFigures(), dashboardFigures(histories[0]), gatewayFigures())
 }
 
 func oursOnly(measure func(program, setup) (float64, error), prepare setup) func(program) (float64, error) {

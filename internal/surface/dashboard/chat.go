@@ -132,15 +132,15 @@ func (v *visit) chatEvents() error {
 	return nil
 }
 
-func (v *visit) stop() (outcome, error) {
+func (v *visit) stop() (done outcome, _ error) {
 	r, err := v.room()
 	if err != nil {
 		return outcome{}, err
 	}
 	if x := r.working(); x != nil {
-		return outcome{}, x.chat.Send(v.r.Context(), agent.Input{Caller: v.server.caller(), Text: "/stop"}, func(turn.Event) {})
+		err = x.chat.Send(v.r.Context(), agent.Input{Caller: v.server.caller(), Text: "/stop"}, func(end turn.Event) { done.notice = end.Text })
 	}
-	return outcome{}, nil
+	return done, err
 }
 
 func (v *visit) send() (outcome, error) {

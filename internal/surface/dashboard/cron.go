@@ -43,7 +43,7 @@ func (v *visit) jobs() (templ.Component, error) {
 	}
 	names := map[string]string{}
 	for _, job := range list {
-		names[job.ID] = job.Title()
+		names[job.ID] = v.mask(job.Title())
 	}
 	skip := int(min(v.number("skip"), int64(len(list))))
 	more := ""
@@ -71,14 +71,14 @@ func (v *visit) job() (templ.Component, error) {
 		shown = runs[at]
 		output, _ = os.ReadFile(shown.Output) // it may have been cleared away
 	}
-	v.title = job.Title()
+	v.title = v.mask(job.Title())
 	return v.jobPage(job, overviews[0], runs, shown, clip(v.mask(string(output)), maxText)), nil
 }
 
 // jobFields is a job as its form has it.
-func jobFields(job *jobs.Job) map[string]string {
+func (v *visit) jobFields(job *jobs.Job) map[string]string {
 	return map[string]string{
-		"name": job.Name, "schedule": cmp.Or(job.Schedule.Expr, job.Schedule.Display, job.Display), "prompt": job.Prompt,
+		"name": v.mask(job.Name), "schedule": cmp.Or(job.Schedule.Expr, job.Schedule.Display, job.Display), "prompt": v.mask(job.Prompt),
 		"deliver": string(job.Deliver), "timezone": string(job.Zone), "skills": strings.Join(job.Skills, ", "), "model": string(job.Model),
 		"workdir": string(job.Workdir), "script": string(job.Script), "no_agent": map[bool]string{true: "on"}[job.NoAgent],
 	}
@@ -94,7 +94,7 @@ func (v *visit) saveJob() (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	before := jobFields(job)
+	before := v.jobFields(job)
 	changed := func(name string) *string {
 		if value := strings.TrimSpace(v.field(name)); value != strings.TrimSpace(before[name]) {
 			return new(v.mask(value))

@@ -109,16 +109,20 @@ func refusal(r *http.Request, address string, settings config.Dashboard) string 
 	name, origin := hostname(r.Host), strings.ToLower(r.Header.Get("Origin"))
 	_, notIP := netip.ParseAddr(name)
 	machine, _ := os.Hostname()
-	known := OnLoopback(name) || name == hostname(public.Host) ||
+	known := OnLoopback(r.Host) || name == hostname(public.Host) ||
 		!OnLoopback(address) && (notIP == nil || name == hostname(address) || name == strings.ToLower(machine))
 	proxied := r.Header.Get("Forwarded")+r.Header.Get("X-Forwarded-For")+r.Header.Get("X-Forwarded-Host") != ""
 	_, originHost, _ := strings.Cut(origin, "://")
+	ours := originHost == strings.ToLower(r.Host)
+	if originHost != "" && strings.EqualFold(originHost, public.Host) {
+		ours = strings.HasPrefix(origin, public.Scheme+":")
+	}
 	switch site := r.Header.Get("Sec-Fetch-Site"); {
 	case name == "" || !known:
 		return "The dashboard is not served under this name. Behind a proxy, set dashboard.public_url to the address that you use."
-	case (!OnLoopback(address) || !OnLoopback(name) || proxied) && !settings.BasicAuth.HasPassword():
+	case (!OnLoopback(address) || !OnLoopback(r.Host) || proxied) && !settings.BasicAuth.HasPassword():
 		return "Beyond its own machine, the dashboard needs a password. Set one with " + setPassword + "."
-	case origin != "" && originHost != strings.ToLower(r.Host) && origin != strings.ToLower(public.Scheme+"://"+public.Host):
+	case origin != "" && !ours:
 		return "This request came from another site. Behind a proxy, set dashboard.public_url to the address that you use."
 	case site != "" && site != "same-origin" && site != "none" && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document"):
 		return "This request came from another site."

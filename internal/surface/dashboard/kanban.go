@@ -16,8 +16,11 @@ import (
 
 // atBoard gives the desk of the default profile's admin, who sees every task.
 func (v *visit) atBoard(use func(kanban.Desk) error) error {
-	board, err := kanban.Boards{Root: v.home.Root}.Open(v.query("board"))
-	if err != nil {
+	boards := kanban.Boards{Root: v.home.Root}
+	board, err := boards.Open(v.query("board"))
+	if err != nil && v.query("board") != "" && !slices.Contains(boards.List(), v.query("board")) {
+		return missing{err}
+	} else if err != nil {
 		return err
 	}
 	return errors.Join(use(board.As(kanban.Terminal(config.DefaultProfile), v.server.Inherited)), board.Close())
@@ -52,7 +55,7 @@ func (v *visit) board() (page templ.Component, err error) {
 func (v *visit) task() (page templ.Component, err error) {
 	err = v.atBoard(func(d kanban.Desk) error {
 		shown, err := d.Show(v.r.PathValue("id"))
-		page, v.title = v.taskPage(d.Slug, shown), shown.Task.Title
+		page, v.title = v.taskPage(d.Slug, shown), v.mask(shown.Task.Title)
 		return err
 	})
 	return page, err

@@ -48,6 +48,11 @@ func (v *visit) skill() (templ.Component, error) {
 	return v.skillPage(skill, library.Disabled(skill, ""), files, file, text), err
 }
 
+// holdsSecret is for text that must be saved exactly, and so cannot be shown masked in an editor.
+func (v *visit) holdsSecret(text string) bool {
+	return slices.ContainsFunc(v.cfg.Secrets(), func(secret string) bool { return strings.Contains(text, secret) })
+}
+
 func (v *visit) createSkill() (outcome, error) {
 	library, name := skills.NewLibrary(v.cfg), strings.TrimSpace(v.field("name"))
 	description, _ := json.Marshal(strings.TrimSpace(v.field("description"))) // which is YAML too
@@ -110,14 +115,17 @@ func (v *visit) memory() (_ templ.Component, err error) {
 func (v *visit) editMemory() (outcome, error) {
 	books := v.notebooks()
 	at := slices.IndexFunc(books, func(b notebook) bool { return b.name == v.field("file") })
-	old, text := v.field("old"), v.mask(strings.TrimSpace(v.field("text")))
-	if at < 0 || old+text == "" {
+	was, text := v.field("was"), v.mask(strings.TrimSpace(v.field("text")))
+	if at < 0 || was+text == "" {
 		return outcome{}, errors.New(v.say("Write the note first.", "请先写下内容。"))
 	}
-	// Edit would take a note that has grown since for the one that was shown.
-	if entries, err := books[at].Read(); err == nil && old != "" && !slices.Contains(entries, old) {
+	entries, err := books[at].Read()
+	var old string
+	if i := slices.IndexFunc(entries, func(entry string) bool { return digest(entry) == was }); i >= 0 {
+		old = entries[i]
+	} else if was != "" && err == nil {
 		return outcome{}, errors.New(v.say("That note has changed since you opened it. Copy your text, and load the page again.", "该条记忆在你打开之后已被修改。请复制你的内容，再重新加载页面。"))
 	}
-	_, err := books[at].Edit(old, text)
+	_, err = books[at].Edit(old, text)
 	return outcome{notice: v.say("Saved. New sessions will have it.", "已保存，将在新会话中生效。")}, err
 }

@@ -49,6 +49,7 @@ func (v *visit) overview() (templ.Component, error) {
 		all.turns, all.waiting, all.failed = all.turns+g.turns, all.waiting+len(g.waiting), all.failed+len(g.failed)
 		all.today.Merge(g.today)
 	}
+	v.server.summing.Do(func() { go v.server.sumAhead(v.homes) })
 	return v.overviewPage(all), nil
 }
 
@@ -100,7 +101,7 @@ func failedJobs(d *desk, stores *profile.Stores) (failed []jobs.Overview, _ erro
 	}
 	overviews, err := profile.JobDesk{Config: d.cfg, Stores: stores}.Overviews(list...)
 	for _, o := range overviews {
-		if o.Error = d.mask(o.Error); (jobs.Run{Status: o.Status}).Bad() {
+		if o.Name, o.Error = d.mask(o.Name), d.mask(o.Error); (jobs.Run{Status: o.Status}).Bad() {
 			failed = append(failed, o)
 		}
 	}

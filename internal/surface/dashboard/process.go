@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -57,49 +58,59 @@ func Stop(ctx context.Context, root string, holder presence.Holder) error {
 	return ctx.Err()
 }
 
-// Service has the gateway serve the dashboard while dashboard.enabled says so. Until then it holds nothing.
+// Service has a gateway serve the dashboard while dashboard.enabled says so. Until then it holds only the settings.
 type Service struct {
 	options Options
 	echo    io.Writer
 
-	mu              sync.Mutex
-	server          *Server
-	wanted, address string
+	mu      sync.Mutex
+	server  *Server
+	looked  time.Time
+	address string // that it listens at
+	problem string
 }
 
-// NewService returns a gateway.Service that tells echo where it listens.
+// NewService returns a gateway.Service that tells echo where it listens, or why not.
 func NewService(options Options, echo io.Writer) *Service {
 	return &Service{options: options, echo: echo}
 }
 
-// Serve implements gateway.Service.
-func (s *Service) Serve(live *profile.Live) (_ string, err error) {
-	if live.Home.Dir != live.Home.Root {
-		return "", nil
-	}
-	cfg, _ := live.Config()
+// Serve implements gateway.Service. The dashboard is no one profile's, so its faults are no fault of this one.
+func (s *Service) Serve(live *profile.Live) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch wanted := Address(cfg.Dashboard); {
-	case !cfg.Dashboard.Enabled && s.server == nil:
-	case !cfg.Dashboard.Enabled:
+	if s.server == nil {
+		s.server = New(rootOf(live.Home), s.options)
+	} else if time.Since(s.looked) < time.Second/2 { // each profile calls at each tick
+		return "", nil
+	}
+	s.looked = time.Now()
+	settings, _ := s.server.Settings() // what cannot be read switches nothing on
+	switch wanted := Address(settings); {
+	case !settings.Enabled:
 		s.server.unlisten()
-		s.address = ""
-	case s.address != "" && wanted == s.wanted:
+		s.address, s.problem = "", ""
+	case wanted == s.address:
 	case slices.ContainsFunc(Running(live.Home.Root), func(h presence.Holder) bool { return h.Address == wanted }): // it takes over when that one stops
 	default:
-		if s.server == nil {
-			s.server = New(live.Home, s.options)
-		}
-		s.wanted = wanted
-		if s.address, err = s.server.Listen(wanted, "hermes-gateway"); err == nil {
-			fmt.Fprintf(s.echo, "The dashboard is at http://%s. `hermes dashboard link` prints a link that signs in.\n", s.address)
-		}
+		s.listen(wanted)
 	}
-	return "", err
+	return "", nil
 }
 
-// Drop implements gateway.Service. The default profile is never dropped, and the dashboard opens the others itself.
+func (s *Service) listen(address string) {
+	var err error
+	if s.address, err = s.server.Listen(address, "hermes-gateway"); err == nil {
+		s.problem = ""
+		fmt.Fprintf(s.echo, "The dashboard is at http://%s. `hermes dashboard link` prints a link that signs in.\n", address)
+	} else if err.Error() != s.problem {
+		s.problem = err.Error()
+		fmt.Fprintln(s.echo, "warning:", err)
+		s.server.note(slog.LevelError, "listening failed", "error", err)
+	}
+}
+
+// Drop implements gateway.Service. The dashboard opens the profiles itself.
 func (s *Service) Drop(*profile.Live) {}
 
 // Shutdown implements gateway.Service.

@@ -40,17 +40,21 @@ type room struct {
 	used             time.Time
 }
 
-// findRoom returns the room of a session, or for a blank the profile's newest that was talked in. It needs the lock.
-func (s *Server) findRoom(home config.Home, id string) *room {
-	for _, r := range slices.Backward(s.rooms) {
+// findRoom returns the room of a session, or for a blank one of the profile's that was talked in. After a /resume
+// there may be several: one at work comes first, and then the newest. It needs the lock.
+func (s *Server) findRoom(home config.Home, id string) (newest *room) {
+	for _, r := range s.rooms {
 		r.mu.Lock()
-		found := r.home == home && (r.session == id || id == "" && (r.status.Session != "" || len(r.sends) > 0))
+		busy := len(r.sends) > 0
+		fits := r.home == home && (r.session == id || id == "" && (busy || r.status.Session != ""))
 		r.mu.Unlock()
-		if found {
+		if fits && busy {
 			return r
+		} else if fits {
+			newest = r
 		}
 	}
-	return nil
+	return newest
 }
 
 // room returns the room of a session, and makes it if need be.

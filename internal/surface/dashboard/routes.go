@@ -69,7 +69,7 @@ func (s *Server) routes() http.Handler {
 
 	page("/chat", (*visit).chat)
 	raw("GET /chat/events", (*visit).chatEvents)
-	raw("POST /chat/send", func(v *visit) error { return v.act(maxForm+maxAttached, (*visit).send) })
+	raw("POST /chat/send", func(v *visit) error { return v.act(maxAttached, (*visit).send) })
 	repair("/chat/stop", (*visit).stop)
 	repair("/chat/answer", (*visit).answer)
 

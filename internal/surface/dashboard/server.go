@@ -54,6 +54,7 @@ type Server struct {
 	first    config.Home // the profile that a page shows unless it names another
 	passes   passes
 	attempts attempts
+	summing  sync.Once
 	days     sync.Map // a *usage.Days for each config.Home
 
 	life   context.Context // of its turns and jobs
@@ -79,8 +80,8 @@ func New(first config.Home, options Options) *Server {
 	return s
 }
 
-func (s *Server) root() config.Home {
-	return config.Home{Root: s.first.Root, Dir: s.first.Root, Profile: config.DefaultProfile}
+func rootOf(home config.Home) config.Home {
+	return config.Home{Root: home.Root, Dir: home.Root, Profile: config.DefaultProfile}
 }
 
 // load returns the best settings that there are, and why they are not those in the files. The pages must
@@ -98,8 +99,8 @@ func load(home config.Home, env config.Env) (cfg *config.Config, problem error) 
 func (s *Server) own() (*config.Config, error) {
 	s.settingsMu.Lock()
 	defer s.settingsMu.Unlock()
-	if stamp := s.root().Stamp(); s.settings == nil || stamp != s.stamp {
-		cfg, problem := load(s.root(), s.Inherited)
+	if stamp := rootOf(s.first).Stamp(); s.settings == nil || stamp != s.stamp {
+		cfg, problem := load(rootOf(s.first), s.Inherited)
 		if cfg == nil && s.settings == nil {
 			return nil, problem
 		} else if s.stamp = stamp; problem == nil || s.settings == nil {

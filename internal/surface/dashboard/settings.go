@@ -72,11 +72,33 @@ func (v *visit) changeSetting() (_ outcome, err error) {
 	notice := v.say("Saved %s.", "已保存 %s。", change.Key)
 	if len(change.Files) == 0 {
 		notice = v.say("%s is as it was.", "%s 没有变化。", change.Key)
+	} else if v.field("unset") != "" {
+		notice = v.say("Removed %s.", "已删除 %s。", change.Key)
+	}
+	if err == nil && v.isOverruled(change.Key, value) {
+		notice = v.say("%s has not changed: a variable in .env or in the environment decides it. Replace or remove that.", "%s 没有变化：它由 .env 或环境变量决定，请修改或删除该变量。", change.Key)
 	}
 	for _, warning := range change.Warnings {
 		notice += "\n" + warning.Error()
 	}
 	return outcome{notice: notice}, err
+}
+
+// isOverruled reports whether a setting is as it was, though another value was asked for.
+func (v *visit) isOverruled(key, value string) bool {
+	now, err := config.Load(v.home, v.cfg.Inherited)
+	if err != nil || v.problem != nil {
+		return false
+	}
+	find := func(cfg *config.Config) config.Field {
+		fields := cfg.Fields()
+		return append([]config.Field{{}}, fields...)[1+slices.IndexFunc(fields, func(f config.Field) bool { return f.Key == key })]
+	}
+	before, after := find(v.cfg), find(now)
+	if v.field("unset") != "" {
+		return after.Set && before.Value == after.Value
+	}
+	return after.Set && !after.Secret && before.Value == after.Value && strings.Join(strings.Fields(value), " ") != strings.Join(strings.Fields(after.Value), " ")
 }
 
 func (v *visit) health() (templ.Component, error) {

@@ -43,7 +43,7 @@ func (v *visit) signedIn() bool {
 func (v *visit) setCookie(token string, seconds int) {
 	public, _ := url.Parse(v.access().PublicURL) // config has checked it
 	secure := v.r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") ||
-		public.Scheme == "https" && hostname(public.Host) == hostname(v.r.Host)
+		public.Scheme == "https" && strings.EqualFold(public.Host, v.r.Host)
 	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName(), Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
 }
 

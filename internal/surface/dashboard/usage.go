@@ -18,6 +18,7 @@ import (
 )
 
 const (
+	usualDays = 30
 	maxDays   = 366
 	maxGauges = 6
 	maxRows   = 12 // of a table; the rest are summed in one
@@ -31,6 +32,16 @@ func (s *Server) shares(d *desk, days int) ([]usage.Share, error) {
 	}
 	sums, _ := s.days.LoadOrStore(d.home, &usage.Days{})
 	return sums.(*usage.Days).Shares(stores.Usage, usage.Midnight(time.Now().In(d.cfg.Location())).AddDate(0, 0, 1-days), days)
+}
+
+// sumAhead readies the Usage page, whose first sums take long on a busy profile.
+func (s *Server) sumAhead(homes []config.Home) {
+	for _, home := range homes {
+		if d := s.desk(home); d.cfg != nil {
+			_, _ = s.shares(d, usualDays) // the page reports what fails
+			d.close()
+		}
+	}
 }
 
 // spending is the Usage page.
@@ -86,7 +97,7 @@ func (g gauge) tone() string {
 	return "info"
 }
 
-func (v *visit) usageDays() int { return int(min(cmp.Or(v.number("days"), 30), maxDays)) }
+func (v *visit) usageDays() int { return int(min(cmp.Or(v.number("days"), usualDays), maxDays)) }
 
 func (v *visit) usage() (templ.Component, error) {
 	days, homes := v.usageDays(), v.homes
@@ -122,7 +133,7 @@ func (s *spending) add(d *desk, shares []usage.Share, several bool) {
 	names := map[string]string{}
 	list, _ := jobs.Book{Home: d.home}.List() // without it, jobs go by their ids
 	for _, job := range list {
-		names[job.ID] = job.Title()
+		names[job.ID] = d.mask(job.Title())
 	}
 	var today usage.Total
 	people := totals{}

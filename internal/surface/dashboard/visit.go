@@ -118,7 +118,7 @@ func (v *visit) enter() (err error) {
 	v.homes, err = v.server.homes()
 	if at := slices.IndexFunc(v.homes, func(h config.Home) bool { return h.Profile == cmp.Or(name, home.Profile) }); at >= 0 {
 		home = v.homes[at]
-	} else if home = v.server.root(); err == nil {
+	} else if home = rootOf(home); err == nil {
 		err = missing{errors.New(v.say("There is no profile %.70q.", "没有名为 %.70q 的配置。", cmp.Or(name, v.server.first.Profile)))}
 	}
 	if v.desk = v.server.desk(home); err == nil && v.cfg == nil {
@@ -130,8 +130,10 @@ func (v *visit) enter() (err error) {
 // everyDesk visits the profiles side by side.
 func (v *visit) everyDesk(homes []config.Home, use func(i int, d *desk)) {
 	var all sync.WaitGroup
+	causes := make([]any, len(homes))
 	for i, home := range homes {
 		all.Go(func() {
+			defer func() { causes[i] = recover() }()
 			d := v.desk
 			if home != v.home {
 				d = v.server.desk(home)
@@ -141,6 +143,11 @@ func (v *visit) everyDesk(homes []config.Home, use func(i int, d *desk)) {
 		})
 	}
 	all.Wait()
+	for _, cause := range causes {
+		if cause != nil {
+			panic(cause) // here it ends the request, and not a gateway
+		}
+	}
 }
 
 func (v *visit) query(name string) string { return strings.TrimSpace(v.r.URL.Query().Get(name)) }

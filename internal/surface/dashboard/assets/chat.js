@@ -14,6 +14,8 @@ if ($("#chat")) {
 	function place(fresh) {
 		const old = document.getElementById(fresh.id);
 		if (toggled.has(fresh.id) && $("details", fresh)) $("details", fresh).open = toggled.get(fresh.id);
+		const answered = old && $(".question:focus-within", old);
+		if (answered && !$(".question", fresh) && matchMedia("(pointer: fine)").matches) text.focus();
 		if (old) swap(old, fresh);
 		else htmx.process($("#log").appendChild(fresh));
 		$(".running pre", fresh)?.scrollTo(0, 1e9);

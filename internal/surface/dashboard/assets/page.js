@@ -36,7 +36,8 @@ function swap(old, fresh) {
 
 async function fetchPart(selector) {
 	const response = await fetch(location.href);
-	return response.ok || response.status === 401 ? $(selector, parse(await response.text())) : null;
+	if (response.status === 401 || response.status === 404) location.reload(); // which says why
+	return response.ok ? $(selector, parse(await response.text())) : null;
 }
 
 // refresh shows what a change has done. Other forms keep what was typed in them.
@@ -84,6 +85,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
+	if (requestConfig.verb === "get" && xhr.status >= 400) $("form[hx-get]").submit(); // as a whole page, which says why
 	if (requestConfig.verb !== "post" || xhr.getResponseHeader("HX-Redirect")) return;
 	const source = requestConfig.elt;
 	const form = source.closest("form");
@@ -91,8 +93,10 @@ document.addEventListener("htmx:afterRequest", ({ detail: { xhr, requestConfig }
 	const failure = xhr.status === 200 ? "" : xhr.responseText.trim() || document.body.dataset.offline;
 	if (complaint) Object.assign(complaint, { textContent: failure, hidden: !failure });
 	else if (failure) toast(failure, true);
-	if (failure || source.matches("[data-stay], [hx-target]")) return;
+	if (failure || source.matches("[hx-target]")) return;
 	if (xhr.responseText) toast(xhr.responseText);
+	else $("#toast").hidden = true;
+	if (source.matches("[data-stay]")) return;
 	form?.classList.remove("edited");
 	refresh();
 });
