@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,7 +54,9 @@ func (d *dashboardUser) serve(args ...string) *dashboardUser {
 	if args == nil {
 		args = []string{"dashboard", "--no-open", "--port", strconv.Itoa(d.port)}
 	}
-	d.process = d.command(args...)
+	d.model.Requests() // as in command, whose time limit is too short for a whole visit
+	d.process = exec.Command(d.program, args...)
+	d.process.Dir, d.process.Env = d.dir, d.env
 	d.wait = d.start(d.process)
 	eventually(d.t, "the dashboard answers", d.listens)
 	return d

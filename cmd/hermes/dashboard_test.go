@@ -179,7 +179,7 @@ func TestDashboardInTheGateway(t *testing.T) {
 	equal(t, d.listens(), false)
 	d.run("config", "set", "dashboard.enabled", "true")
 	eventually(t, "the gateway serves it", d.listens)
-	contains(t, d.run("gateway", "status").stdout, d.url(""))
+	eventually(t, "its status says so", func() bool { return strings.Contains(d.run("gateway", "status").stdout, d.url("")) })
 	contains(t, d.exits(1, "dashboard", "--stop").stderr, "dashboard.enabled")
 
 	// What waits on another surface shows too.

@@ -62,6 +62,7 @@ func worthKeeping(name string) bool {
 	base := path.Base(name)
 	switch {
 	case slices.Contains([]string{"hermes-agent", "node", "bin", "cache", "checkpoints", "backups", "state-snapshots", "gateway.pid", "gateway_state.json", "processes.json"}, top(name)),
+		name == "auth/dashboard", // a restore must not let in again who was signed out
 		slices.Contains([]string{"__pycache__", "node_modules", ".venv"}, base), strings.HasPrefix(base, scratchPrefix),
 		slices.ContainsFunc(statedb.Journals(), func(ending string) bool { return strings.HasSuffix(base, ".db"+ending) }):
 		return false

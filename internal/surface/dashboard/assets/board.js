@@ -48,7 +48,7 @@ document.addEventListener("pointerdown", (down) => {
 			setTimeout(() => removeEventListener("click", swallow, true));
 		}
 		end();
-		if (to) move($(".mover", card), to);
+		if (to) move($(`#${CSS.escape(card.id)} .mover`), to);
 	});
 	listen("pointercancel", end);
 	listen("keydown", ({ key }) => key === "Escape" && end());
