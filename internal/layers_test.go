@@ -13,7 +13,7 @@ import (
 
 // forbidden says why one package, named from internal/, may not import another; or "" if it may.
 func forbidden(from, to string) string {
-	rows := []string{"text", "config", "turn", "guard", "host", "store", "llm", "tool", "agent", "toolset", "profile", "job", "ops", "surface"}
+	rows := []string{"atomicfile", "text", "config", "turn", "guard", "host", "store", "llm", "tool", "agent", "toolset", "profile", "job", "ops", "surface"}
 	fromParts, toParts := strings.Split(from, "/"), strings.Split(to, "/")
 	fromRow, toRow := slices.Index(rows, fromParts[0]), slices.Index(rows, toParts[0])
 	siblings := fromRow == toRow && len(fromParts) > 1 && len(toParts) > 1 && fromParts[1] != toParts[1]

@@ -11,9 +11,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/google/renameio/v2"
 	sdk "github.com/modal-labs/modal-client/go"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/host/cloud/modal"
 )
 
@@ -46,7 +46,7 @@ func load(request modal.Request) (r record, _ error) {
 
 func (r record) save(request modal.Request) error {
 	text, _ := json.Marshal(r) // only texts
-	return renameio.WriteFile(request.Record, text, 0o600)
+	return atomicfile.Write(request.Record, text, 0o600)
 }
 
 func is[E error](err error) bool {

@@ -24,6 +24,6 @@ func main() {
 		}
 	}
 	os.Exit(cli.Main(context.Background(), cli.Process{
-		Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Args: args, Env: posixNames(os.Environ()), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}))
 }

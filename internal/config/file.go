@@ -11,9 +11,10 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"hermes/internal/atomicfile"
 )
 
 const maxFileBytes = 4 << 20
@@ -81,14 +82,13 @@ func (f textFile) save(private bool) error {
 			mode = old.Mode().Perm()
 		}
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	pending, err := atomicfile.Create(path, mode)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
 	if old != nil {
-		owner := old.Sys().(*syscall.Stat_t)
-		_ = pending.Chown(int(owner.Uid), int(owner.Gid)) // matters under sudo, and only root may
+		atomicfile.KeepOwner(pending, old)
 	}
 	if _, err := pending.Write(data); err != nil {
 		return err

@@ -3,6 +3,7 @@ package profile
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ func (p *Profile) newHost(name string, settings config.Host, launchDir string) (
 	cfg := p.Config
 	switch settings.Backend {
 	case "local":
+		if runtime.GOOS == "windows" {
+			return nil, local.ErrWindows
+		}
 		return local.New(cfg.ChildEnv()), nil
 	case "ssh":
 		env := cfg.ChildEnv()

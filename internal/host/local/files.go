@@ -1,12 +1,8 @@
 package local
 
 import (
-	"errors"
 	"io/fs"
 	"os"
-	"syscall"
-
-	"hermes/internal/host"
 )
 
 type files struct{}
@@ -20,14 +16,4 @@ func (files) Remove(name string) error                     { return os.Remove(na
 func (f files) Resolve(name string) (string, error) {
 	resolved, _, err := f.Trace(name)
 	return resolved, err
-}
-
-func (files) Trace(name string) (resolved string, links []string, _ error) {
-	return host.Trace(name, func(next, _ string) (string, error) {
-		target, err := os.Readlink(next)
-		if err == nil || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist) {
-			return target, nil
-		}
-		return "", &fs.PathError{Op: "resolve", Path: name, Err: errors.Unwrap(err)}
-	})
 }

@@ -3,9 +3,11 @@
 package local
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +20,16 @@ func (files) OpenFile(name string, flag int, perm fs.FileMode) (host.File, error
 		return nil, err
 	}
 	return file, nil
+}
+
+func (files) Trace(name string) (resolved string, links []string, _ error) {
+	return host.Trace(name, func(next, _ string) (string, error) {
+		target, err := os.Readlink(next)
+		if err == nil || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist) {
+			return target, nil
+		}
+		return "", &fs.PathError{Op: "resolve", Path: name, Err: errors.Unwrap(err)}
+	})
 }
 
 func (files) Inode(name string) (host.Inode, error) {

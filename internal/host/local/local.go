@@ -3,6 +3,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/user"
 	"runtime"
@@ -12,6 +13,10 @@ import (
 
 	"hermes/internal/host"
 )
+
+// ErrWindows is why nothing runs on a Windows machine itself.
+var ErrWindows = errors.New("on Windows, Hermes runs no tools or programs on its own machine; " +
+	"give the tools a host with `terminal.backend: ssh`, or run Hermes in WSL")
 
 // Host runs processes and opens files as this program's own user.
 type Host struct {

@@ -13,8 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 	"hermes/internal/store/statedb"
 )
@@ -80,7 +79,7 @@ func (c *collector) write(dir, target string, open func(io.Writer) (put, func() 
 	} else if _, err := os.Lstat(target); err == nil {
 		return fmt.Errorf("%s exists already; name another file with -o", target)
 	}
-	file, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithStaticPermissions(0o600))
+	file, err := atomicfile.Create(target, 0o600)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,9 @@ func (e *exam) editor(f config.Finding) string {
 
 func (e *exam) modes(context.Context) (findings []Finding) {
 	files, err := private.Loose(e.Home)
-	if err != nil {
+	if errors.Is(err, private.ErrNoModes) {
+		return one(Warning, err.Error(), "look with: icacls "+e.Home.Dir)
+	} else if err != nil {
 		return one(Blocker, err.Error(), "run hermes as the user who owns "+e.Home.Dir)
 	}
 	for _, file := range files {

@@ -10,9 +10,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"mvdan.cc/sh/v3/syntax"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 	"hermes/internal/ops/service"
 )
@@ -90,7 +90,7 @@ func replaceWrapper(path, program, profile string) (string, error) {
 	if err = cmp.Or(err, os.WriteFile(path+".bak", script(path), 0o600)); err != nil {
 		return "", err
 	}
-	return "Replaced. The old file is " + path + ".bak.", renameio.WriteFile(path, fmt.Appendf(nil, "#!/bin/sh\nexec %s -p %s \"$@\"\n", quoted, profile), 0o755)
+	return "Replaced. The old file is " + path + ".bak.", atomicfile.Write(path, fmt.Appendf(nil, "#!/bin/sh\nexec %s -p %s \"$@\"\n", quoted, profile), 0o755)
 }
 
 func replaceCommand(path, program string) (string, error) {

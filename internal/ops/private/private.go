@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -20,9 +21,15 @@ type File struct {
 	Link       bool // Mode is that of what it points to, which is not ours to change
 }
 
+// ErrNoModes is Loose's answer on Windows.
+var ErrNoModes = errors.New("who may read the home is not checked on Windows")
+
 // Loose lists the home, its credentials, its config and its databases where their modes are too wide.
 // It opens no file.
 func Loose(home config.Home) (files []File, err error) {
+	if runtime.GOOS == "windows" {
+		return nil, ErrNoModes
+	}
 	entries, err := os.ReadDir(home.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

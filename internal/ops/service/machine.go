@@ -70,6 +70,8 @@ func program() (string, error) {
 // mayInstall refuses a system unit that would fail halfway, or give the agent root by accident.
 func (m Machine) mayInstall() error {
 	switch {
+	case runtime.GOOS == "windows":
+		return errors.New("a service needs systemd or launchd, which Windows lacks; run the command in a terminal or from Task Scheduler, or run Hermes in WSL")
 	case m.System && m.UID != 0:
 		return errors.New("a system service needs root; run this with sudo")
 	case m.System && m.User == "":

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
+	"hermes/internal/atomicfile"
 )
 
 // Unit is one long-running command. The command must drain and exit on SIGTERM, and drain and
@@ -127,7 +127,7 @@ func (u Unit) Install(ctx context.Context, force bool) (done Installation, err e
 func write(path, text string, mode fs.FileMode) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
-		err = renameio.WriteFile(path, []byte(text), mode, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+		err = atomicfile.WriteExact(path, []byte(text), mode)
 	}
 	return err
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/store/skills"
 )
 
@@ -61,7 +61,7 @@ func (c Curator) Update(change func(*State)) error {
 	}
 	change(&state)
 	data, _ := json.MarshalIndent(state, "", "  ") // it is only plain values
-	return renameio.WriteFile(c.StatePath(), data, 0o600, renameio.WithTempDir(filepath.Dir(c.StatePath())))
+	return atomicfile.Write(c.StatePath(), data, 0o600)
 }
 
 func (c Curator) lockFile(name string) (*flock.Flock, error) {

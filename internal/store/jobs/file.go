@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 	"hermes/internal/store/pause"
 )
@@ -109,7 +109,7 @@ func (b Book) Update(change func(list *[]*Job) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil { // it may be kept in a checkout
 		path = target
 	}
-	return renameio.WriteFile(path, append(data.Bytes(), '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return atomicfile.Write(path, append(data.Bytes(), '\n'), 0o600)
 }
 
 // Serve tells every process that a scheduler is alive, until the lock is closed.

@@ -13,8 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"hermes/internal/atomicfile"
 	"hermes/internal/store/statedb"
 )
 
@@ -93,7 +92,7 @@ func (s Boards) Switch(slug string) error {
 		return err
 	}
 	dir := filepath.Join(s.Root, "kanban")
-	return cmp.Or(b.Close(), os.MkdirAll(dir, 0o700), renameio.WriteFile(filepath.Join(dir, "current"), []byte(b.Slug+"\n"), 0o600))
+	return cmp.Or(b.Close(), os.MkdirAll(dir, 0o700), atomicfile.Write(filepath.Join(dir, "current"), []byte(b.Slug+"\n"), 0o600))
 }
 
 // Board is an open board. It is safe for concurrent use, also by several processes.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"hermes/internal/config"
@@ -84,7 +83,7 @@ func openParts(path string) ([]part, error) {
 func tryOpenParts(path string) (parts []part, steady bool, err error) {
 	var current fs.FileInfo
 	for n := 0; ; n++ {
-		file, err := os.Open(generation(path, n))
+		file, err := openMovable(generation(path, n), os.O_RDONLY)
 		if errors.Is(err, fs.ErrNotExist) && n == 0 {
 			continue
 		} else if errors.Is(err, fs.ErrNotExist) {
@@ -93,8 +92,8 @@ func tryOpenParts(path string) (parts []part, steady bool, err error) {
 			return parts, false, err
 		}
 		if n == 0 {
-			lock(file, syscall.LOCK_SH)
-			defer lock(file, syscall.LOCK_UN)
+			lock(file, shared)
+			defer unlock(file)
 		}
 		info, err := file.Stat()
 		if parts = append(parts, part{file, info}); err != nil {

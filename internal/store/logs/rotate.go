@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"syscall"
 )
 
 // rotatingFile appends lines to a file that other processes append to and rotate as well.
@@ -38,7 +37,7 @@ func (r *rotatingFile) append(line []byte) error {
 		if err := r.open(); err != nil {
 			return err
 		}
-		lock(r.file, syscall.LOCK_EX)
+		lock(r.file, exclusive)
 		current, err := os.Stat(r.path)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(current, r.identity) {
 			r.release()
@@ -51,15 +50,8 @@ func (r *rotatingFile) append(line []byte) error {
 			}
 		}
 		_, writeErr := r.file.Write(line) // better too long a file than a lost line
-		lock(r.file, syscall.LOCK_UN)
+		unlock(r.file)
 		return errors.Join(err, writeErr)
-	}
-}
-
-// lock does what it can: where a file system has no locks, appends still work.
-func lock(file *os.File, how int) {
-	for errors.Is(syscall.Flock(int(file.Fd()), how), syscall.EINTR) {
-		continue
 	}
 }
 
@@ -70,7 +62,7 @@ func (r *rotatingFile) open() error {
 	if err := os.MkdirAll(filepath.Dir(r.path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(r.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	file, err := openMovable(r.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE)
 	if err != nil {
 		return err
 	}
@@ -83,7 +75,7 @@ func (r *rotatingFile) open() error {
 
 func (r *rotatingFile) release() {
 	if r.file != nil {
-		lock(r.file, syscall.LOCK_UN) // a child between fork and exec shares the lock
+		unlock(r.file) // a child between fork and exec shares the lock
 		r.failure, r.file = cmp.Or(r.failure, r.file.Close()), nil
 	}
 }

@@ -13,11 +13,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/guard/inject"
 )
 
@@ -100,7 +100,7 @@ func (f File) Edit(old, content string) ([]string, error) {
 	if linked, err := filepath.EvalSymlinks(f.Path); err == nil {
 		target = linked
 	}
-	return after, renameio.WriteFile(target, []byte(strings.Join(after, separator)), 0o600)
+	return after, atomicfile.Write(target, []byte(strings.Join(after, separator)), 0o600)
 }
 
 func find(entries []string, part string) (int, error) {

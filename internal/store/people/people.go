@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 	"hermes/internal/turn"
 )
@@ -110,7 +110,7 @@ func write[T any](b Book, name string, content map[string]T) error {
 	dirs := b.dirs()
 	data, err := json.MarshalIndent(content, "", "  ")
 	if err == nil {
-		err = renameio.WriteFile(filepath.Join(dirs[1], name), data, 0o600)
+		err = atomicfile.Write(filepath.Join(dirs[1], name), data, 0o600)
 	}
 	if err == nil {
 		if err = os.Remove(filepath.Join(dirs[0], name)); errors.Is(err, fs.ErrNotExist) {

@@ -36,7 +36,7 @@ func HolderOf(path string) (holder Holder, held bool) {
 	}
 	// It writes its name a moment after it takes the lock.
 	for tries := 0; holder.PID == 0 && tries < 20; tries++ {
-		if data, _ := os.ReadFile(path); json.Unmarshal(data, &holder) != nil {
+		if data, _ := os.ReadFile(path + recordSuffix); json.Unmarshal(data, &holder) != nil {
 			time.Sleep(5 * time.Millisecond)
 		}
 	}
@@ -53,8 +53,8 @@ func Claim(path string, self Holder) (*flock.Flock, Holder, error) {
 			return nil, Holder{}, err
 		} else if got {
 			self.PID, self.Kind = os.Getpid(), cmp.Or(self.Kind, "hermes-gateway")
-			data, _ := json.Marshal(self)       // only strings and a number
-			_ = os.WriteFile(path, data, 0o600) // on a full disk the lock holds even so
+			data, _ := json.Marshal(self)                    // only strings and a number
+			_ = os.WriteFile(path+recordSuffix, data, 0o600) // on a full disk the lock holds even so
 			return lock, self, nil
 		}
 		if holder, held := HolderOf(path); held { // or else somebody was only looking
@@ -65,6 +65,6 @@ func Claim(path string, self Holder) (*flock.Flock, Holder, error) {
 
 // Release gives a lock up.
 func Release(lock *flock.Flock) {
-	_ = os.Truncate(lock.Path(), 0) // a name without a lock misleads nobody
+	_ = os.Truncate(lock.Path()+recordSuffix, 0) // a name without a lock misleads nobody
 	_ = lock.Close()
 }

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
+	"hermes/internal/atomicfile"
 )
 
 // frontCache spares each new session the parsing of every SKILL.md, which for the seventy that
@@ -52,6 +52,6 @@ func (c *frontCache) save() {
 	if c.changed || len(c.fresh) != len(c.old) {
 		data, _ := json.Marshal(c.fresh)
 		_ = os.MkdirAll(filepath.Dir(c.path), 0o700)
-		_ = renameio.WriteFile(c.path, data, 0o600)
+		_ = atomicfile.Write(c.path, data, 0o600)
 	}
 }

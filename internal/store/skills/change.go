@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/google/renameio/v2"
+	"hermes/internal/atomicfile"
 )
 
 // Contents is a skill's files by name, SKILL.md among them.
@@ -126,7 +126,7 @@ func write(dir, file string, data []byte) error {
 	if err := root.MkdirAll(path.Dir(file), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(file, data, Mode(file, data), renameio.WithRoot(root))
+	return atomicfile.WriteIn(root, file, data, Mode(file, data))
 }
 
 // Mode lets a script be run.

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"hermes/internal/atomicfile"
 )
 
 // Record is what is known of a skill's use: its entry in .usage.json.
@@ -95,7 +96,7 @@ func (l Library) Note(name string, change func(*Record)) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(l.recordsPath(), data, 0o600)
+	return atomicfile.Write(l.recordsPath(), data, 0o600)
 }
 
 func convert(from, into any) error {

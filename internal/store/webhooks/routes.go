@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 )
 
@@ -174,5 +174,5 @@ func (b Book) change(name string, edit func(map[string]json.RawMessage) error) e
 		return err
 	}
 	data, _ := json.MarshalIndent(routes, "", "  ") // each part has been parsed or encoded
-	return renameio.WriteFile(b.path(), append(data, '\n'), 0o600, renameio.WithTempDir(b.Config.Home.Dir), renameio.WithStaticPermissions(0o600))
+	return atomicfile.WriteExact(b.path(), append(data, '\n'), 0o600)
 }

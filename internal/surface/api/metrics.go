@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"hermes/internal/profile"
 	"hermes/internal/turn"
@@ -70,11 +68,9 @@ func (s *service) ownMetrics() []profile.Metric {
 }
 
 func (s *Server) processMetrics() []profile.Metric {
-	var used syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // fails only for a wrong argument
 	all := []profile.Metric{
 		metric("gauge", "process_start_time_seconds", "When the gateway started, in Unix time.", s.started.Unix()),
-		metric("counter", "process_cpu_seconds_total", "Processor time used.", time.Duration(used.Utime.Nano()+used.Stime.Nano()).Seconds()),
+		metric("counter", "process_cpu_seconds_total", "Processor time used.", processorTime().Seconds()),
 		metric("gauge", "go_goroutines", "Goroutines that exist.", runtime.NumGoroutine()),
 	}
 	var size, resident int

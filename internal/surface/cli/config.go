@@ -183,9 +183,8 @@ func (a *app) editConfig(home config.Home, dotenv bool) error {
 	if err := home.Touch(path); err != nil {
 		return err
 	}
-	// As in git, the variable is a shell command, so `code --wait` works.
-	name := cmp.Or(a.env["VISUAL"], a.env["EDITOR"], "vi")
-	editor := exec.Command("/bin/sh", "-c", name+` "$1"`, "sh", path)
+	name, command := a.env.Editor(path)
+	editor := exec.Command(command[0], command[1:]...)
 	editor.Stdin, editor.Stdout, editor.Stderr = a.stdin, a.stdout, a.stderr
 	for variable, value := range a.env {
 		editor.Env = append(editor.Env, variable+"="+value)

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -159,8 +158,8 @@ func (a *app) invite(home config.Home, address string, f dashboardFlags) error {
 		return err
 	}
 	browser := exec.Command(opener, link)
-	browser.Env, browser.SysProcAttr = a.env.ForOtherProfile().Pairs(), &syscall.SysProcAttr{Setsid: true} // it outlives Ctrl-C
-	go func() { _ = browser.Run() }()                                                                      // the link is on the screen
+	browser.Env, browser.SysProcAttr = a.env.ForOtherProfile().Pairs(), detached()
+	go func() { _ = browser.Run() }() // the link is on the screen
 	return nil
 }
 

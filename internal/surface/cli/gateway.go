@@ -113,14 +113,14 @@ func (a *app) runDaemon(ctx context.Context, run func(context.Context) error) er
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	// Having a handler also keeps a closed standard error from ending the process.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGUSR1)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, presence.RestartSignal)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGUSR1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, presence.RestartSignal)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
-		if <-signals == syscall.SIGUSR1 {
+		if <-signals == presence.RestartSignal {
 			stop(gateway.ErrRestart)
 		}
 		stop(nil)

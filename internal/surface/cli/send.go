@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -108,7 +109,7 @@ func (a *app) send(ctx context.Context, directory sendtool.Directory, box *outbo
 	}
 	for _, name := range message.Paths {
 		dir, _ := os.Getwd() // only a relative path needs it, and then fails by itself
-		data, err := host.ReadFile(files, host.Join(host.Facts{Home: a.env["HOME"]}, dir, name), sendtool.MaxFileBytes)
+		data, err := host.ReadFile(files, host.Join(host.Facts{OS: runtime.GOOS, Home: a.env["HOME"]}, dir, name), sendtool.MaxFileBytes)
 		if err != nil {
 			return fmt.Errorf("nothing was sent: %w", err)
 		}

@@ -225,7 +225,7 @@ func (s gatewayService) restart(ctx context.Context) error {
 		func(unit service.Unit) error {
 			return s.report(unit.Restart(ctx), "%s will restart once its turns have ended.", unit)
 		},
-		s.signal(syscall.SIGUSR1, "The gateway, process %d, will restart once its turns have ended."))
+		s.signal(presence.RestartSignal, "The gateway, process %d, will restart once its turns have ended."))
 	if !found && err == nil {
 		return s.start(ctx)
 	}

@@ -12,9 +12,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 	"hermes/internal/profile"
 	"hermes/internal/store/session"
@@ -194,7 +194,7 @@ func (a *app) exportSessions(s *session.Store, path, name, source string) (err e
 	if profile.IsState(home, path) {
 		return fmt.Errorf("%s is a place for the agent's own data, which an export would replace: name a .jsonl file, or one outside %s", path, home.Root)
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600))
+	file, err := atomicfile.Create(path, 0o600)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"hermes/internal/text/printable"
@@ -105,16 +104,6 @@ func (a *app) askHidden(ctx context.Context, question string) (string, error) {
 		defer restore()
 	}
 	return a.ask(ctx, question)
-}
-
-func hideTyping(file *os.File) (restore func(), _ error) {
-	before, err := unix.IoctlGetTermios(int(file.Fd()), getTermios)
-	if err != nil {
-		return nil, err
-	}
-	hidden := *before
-	hidden.Lflag = hidden.Lflag&^unix.ECHO | unix.ECHONL
-	return func() { _ = unix.IoctlSetTermios(int(file.Fd()), setTermios, before) }, unix.IoctlSetTermios(int(file.Fd()), setTermios, &hidden)
 }
 
 // confirm returns nil if the user says yes.

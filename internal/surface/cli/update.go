@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -96,7 +95,7 @@ func (a *app) restartGateways(profiles config.Profiles) error {
 	for _, home := range homes {
 		if holder, running := presence.Gateway(home); running && !told[holder.PID] {
 			told[holder.PID] = true
-			if _, failure := gateway.Signal(home, syscall.SIGUSR1, false); failure != nil {
+			if _, failure := gateway.Signal(home, presence.RestartSignal, false); failure != nil {
 				err = errors.Join(err, failure)
 			} else {
 				fmt.Fprintf(a.stdout, "The gateway, process %d, will restart once its turns have ended.\n", holder.PID)

@@ -47,8 +47,8 @@ func Running(root string) (holders []presence.Holder) {
 
 // Stop ends one of them, and waits for it.
 func Stop(ctx context.Context, root string, holder presence.Holder) error {
-	if err := syscall.Kill(holder.PID, syscall.SIGTERM); err != nil {
-		return fmt.Errorf("signal process %d: %w", holder.PID, err)
+	if err := holder.Signal(syscall.SIGTERM); err != nil {
+		return err
 	}
 	for ticks := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-ticks {
 		if now, held := presence.HolderOf(lockPath(root, holder.Address)); !held || now.PID != holder.PID {

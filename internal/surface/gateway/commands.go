@@ -3,6 +3,7 @@ package gateway
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -87,6 +88,9 @@ func (x *exchange) runCommand(name string) (reply string, ours bool) {
 		return x.onlyAdmins(name), true
 	case name == "sethome":
 		return x.setHome(), true
+	case name == "restart" && runtime.GOOS == "windows":
+		return x.cfg.Say("On Windows the gateway cannot restart itself. Press Ctrl-C where it runs and start it again, or run Hermes in WSL.",
+			"网关在 Windows 上无法自行重启。请在其窗口按 Ctrl-C 后重新启动，或在 WSL 中运行 Hermes。"), true
 	case name == "restart":
 		x.daemon.stop(ErrRestart)
 		return x.cfg.Say("Restarting once the running turns have ended.", "正在进行的任务结束后将重启。"), true

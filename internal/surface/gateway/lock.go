@@ -99,8 +99,8 @@ func Signal(home config.Home, signal syscall.Signal, wait bool) (pid int, err er
 	} else if holder.PID <= 0 {
 		return 0, fmt.Errorf("%s is locked but names no process; find that with `fuser %[1]s`", presence.GatewayLock(home))
 	}
-	if err := syscall.Kill(holder.PID, signal); err != nil {
-		return holder.PID, fmt.Errorf("signal process %d: %w", holder.PID, err)
+	if err := holder.Signal(signal); err != nil {
+		return holder.PID, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	defer cancel()

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -103,9 +102,8 @@ func (m *model) openEditor() {
 		m.report(errors.Join(err, os.Remove(file.Name())))
 		return
 	}
-	// As in git, the variable is a shell command, so `code --wait` works.
-	name := cmp.Or(m.Env["VISUAL"], m.Env["EDITOR"], "vi")
-	program := exec.CommandContext(m.terminated, "/bin/sh", "-c", name+` "$1"`, "sh", file.Name())
+	name, command := m.Env.Editor(file.Name())
+	program := exec.CommandContext(m.terminated, command[0], command[1:]...)
 	program.Env, program.WaitDelay = m.Env.Pairs(), time.Second
 	program.Cancel = func() error { return program.Process.Signal(syscall.SIGTERM) }
 	m.editing = true

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 )
 
@@ -55,7 +55,7 @@ func changeConsents(home config.Home, change func([]consent) []consent) error {
 		return err
 	}
 	data, _ := json.MarshalIndent(consents{append([]consent{}, change(all.Approvals)...)}, "", "  ") // only strings
-	return renameio.WriteFile(home.Path(consentFile), append(data, '\n'), 0o600)
+	return atomicfile.Write(home.Path(consentFile), append(data, '\n'), 0o600)
 }
 
 func (h Shell) is(c consent) bool {

@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
+	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 )
 
@@ -82,7 +82,7 @@ func (s *Server) amend(change func(*grant) error) (grant, error) {
 	if err != nil {
 		return g, err
 	}
-	return g, renameio.WriteFile(path, data, 0o600)
+	return g, atomicfile.Write(path, data, 0o600)
 }
 
 // token returns the access token, or "" if there is none. It is refreshed if it has expired or was rejected.

@@ -17,7 +17,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -85,8 +84,8 @@ func Main(args []string) {
 	if len(args) != 4 || args[0] != childWord {
 		return
 	}
-	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: maxMemory, Max: maxMemory}) // the time limit holds even so
-	debug.SetGCPercent(-1)                                                                      // it lives for a moment
+	limitMemory()
+	debug.SetGCPercent(-1) // it lives for a moment
 	debug.SetMemoryLimit(maxMemory / 8)
 	var text Text
 	body, err := io.ReadAll(os.Stdin)
