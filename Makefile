@@ -3,7 +3,7 @@ GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 TEMPL := go tool templ generate -include-version=false -path internal/surface/dashboard
 
-.PHONY: generate build install install-modal try test test-backends lint bench interop docs
+.PHONY: generate build install install-modal cross try test test-backends lint bench interop docs
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
@@ -14,6 +14,11 @@ install:
 # The helper that terminal.backend: modal needs.
 install-modal:
 	CGO_ENABLED=0 go install $(BUILDFLAGS) -tags modal ./cmd/hermes-modal
+
+# Compiles and links for the other systems of .goreleaser.yaml. Nothing runs these, so they are not optimised.
+cross:
+	set -e; for target in linux/arm64 darwin/amd64 darwin/arm64 windows/amd64; do echo $$target; \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null ./cmd/hermes; done
 
 try: build
 	scripts/try.sh bin/hermes

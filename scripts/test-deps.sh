@@ -28,6 +28,7 @@ for pair in $more_programs \
 	/usr/sbin/sshd:openssh-server \
 	busybox:busybox-static \
 	chromium:chromium \
+	curl:curl \
 	dash:dash \
 	dbus-run-session:dbus \
 	dockerd:docker.io \
