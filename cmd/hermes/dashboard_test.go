@@ -160,6 +160,9 @@ func TestDashboardEditsAsTheCommandsDo(t *testing.T) {
 	d.answers(422, "POST /cron?profile=dba", "schedule", "every 2h", "prompt", "x")
 	d.answers(200, "POST /settings?profile=dba", "key", "approvals.mode", "unset", "1")
 	d.run("-p", "dba", "config", "check")
+	d.write(d.home+"/.env", `A="unclosed`)
+	contains(t, d.answers(200, "GET /"), "quotes of A", "chat-dba")
+	contains(t, d.answers(500, "GET /sessions"), "quotes of A")
 }
 
 func TestDashboardLeavesAloneWhatAJobsFormDidNotChange(t *testing.T) {

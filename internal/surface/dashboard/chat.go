@@ -86,7 +86,7 @@ func (v *visit) headOf(s scene) chatHead {
 	head := chatHead{model: s.status.Model, host: cmp.Or(s.status.Host, v.cfg.HostLabel()), yolo: s.status.Yolo}
 	if head.model == "" {
 		endpoint, err := provider.Choose(v.cfg, provider.Choice{})
-		head.model, head.unready = endpoint.Model, err
+		head.model, head.unready = endpoint.Model, v.explain(err)
 	}
 	if stores, err := v.open(); err == nil { // the page has reported what is wrong
 		summary, err := stores.Sessions.Summarise(s.session)
@@ -94,6 +94,15 @@ func (v *visit) headOf(s scene) chatHead {
 	}
 	head.title = cmp.Or(head.title, v.say("New chat", "新对话"))
 	return head
+}
+
+// explain replaces advice that is meant for a terminal.
+func (v *visit) explain(err error) error {
+	if errors.Is(err, provider.ErrNotConfigured) {
+		return errors.New(v.say("No model is set up. Run hermes setup on the server, or give model.provider, model.default and a key in the settings.",
+			"还没有设置模型。请在服务器上运行 hermes setup，或在设置中填写 model.provider、model.default 和密钥。"))
+	}
+	return err
 }
 
 // chatUpdate is one server-sent event of a chat.
@@ -164,7 +173,7 @@ func (v *visit) send() (outcome, error) {
 	defer r.sending.Unlock()
 	x, leave, err := v.server.join(r)
 	if err != nil {
-		return outcome{}, err
+		return outcome{}, v.explain(err)
 	}
 	caller := v.server.caller()
 	input, echo := agent.Input{Caller: caller, Text: text, Asker: asker{r, caller.ID}, Watched: true}, entry{kind: said, text: x.profile.Mask(text)}

@@ -121,7 +121,7 @@ func (v *visit) enter() (err error) {
 	} else if home = rootOf(home); err == nil {
 		err = missing{errors.New(v.say("There is no profile %.70q.", "没有名为 %.70q 的配置。", cmp.Or(name, v.server.first.Profile)))}
 	}
-	if v.desk = v.server.desk(home); err == nil && v.cfg == nil {
+	if v.desk = v.server.desk(home); err == nil && v.cfg == nil && v.r.URL.Path != "/" { // the overview is of the others too
 		return v.problem
 	}
 	return err

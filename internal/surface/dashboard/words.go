@@ -1,12 +1,14 @@
 package dashboard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"hermes/internal/config"
 	"hermes/internal/store/usage"
 )
 
@@ -59,8 +61,10 @@ func tone(name string) string {
 	return "plain"
 }
 
+func (v *visit) zone() *time.Location { return cmp.Or(v.cfg, &config.Config{}).Location() }
+
 func (v *visit) clock(at time.Time) string {
-	return at.In(v.cfg.Location()).Format("2006-01-02 15:04:05")
+	return at.In(v.zone()).Format("2006-01-02 15:04:05")
 }
 
 // ago tells a time by how far off it is, or by its date if that is far.
@@ -79,7 +83,7 @@ func (v *visit) ago(at time.Time) string {
 	case far < 14*24*time.Hour:
 		span = v.say("%d days", "%d 天", int(far.Hours()/24))
 	default:
-		return at.In(v.cfg.Location()).Format(time.DateOnly)
+		return at.In(v.zone()).Format(time.DateOnly)
 	}
 	if gap < 0 {
 		return v.say("in %s", "%s后", span)
