@@ -3,7 +3,7 @@ GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 TEMPL := go tool templ generate -include-version=false -path internal/surface/dashboard
 
-.PHONY: generate build install install-modal cross try test test-backends lint bench interop docs
+.PHONY: generate build install install-modal cross try test test-backends lint bench interop docs fuzz
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
@@ -61,3 +61,9 @@ interop:
 # Rewrites docs/reference from the code.
 docs:
 	go run ./scripts/manual
+
+# Runs each fuzz target in turn. `make test` runs only their seeds.
+FUZZTIME ?= 30s
+fuzz:
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' internal | while IFS=': ' read -r file _ name; do \
+		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; done

@@ -118,6 +118,7 @@ func FuzzCommand(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		new(Policy).Command(text, windowsPlace()) // must end, and not panic
 		verdict := judge(text)
 		for i, finding := range verdict {
 			repeated := slices.ContainsFunc(verdict[:i], func(f Finding) bool {

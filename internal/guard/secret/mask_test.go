@@ -95,3 +95,20 @@ func TestJSONIsMaskedAsItReads(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func FuzzAKnownSecretNeverGetsThrough(f *testing.F) {
+	const value = "hunter2-hunter2"
+	f.Add("key=sk-abcdefghijklmnopqrstuvwxyz ", "\n-----BEGIN PRIVATE KEY-----", uint8(3))
+	masker := New([]string{value})
+	f.Fuzz(func(t *testing.T, before, after string, size uint8) {
+		text, stream, streamed := before+value+after, masker.Stream(), ""
+		for rest := text; rest != ""; rest = rest[min(len(rest), int(size)+1):] {
+			streamed += stream.Write(rest[:min(len(rest), int(size)+1)])
+		}
+		quoted, _ := json.Marshal(text)
+		masked := masker.MaskJSON(string(quoted))
+		if all := masker.Mask(text) + "|" + streamed + stream.Flush() + "|" + masked; strings.Contains(all, value) || !json.Valid([]byte(masked)) {
+			t.Fatalf("%q gave %q", text, all)
+		}
+	})
+}

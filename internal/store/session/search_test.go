@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"hermes/internal/proptest"
+	"hermes/internal/store/statedb"
 	"hermes/internal/turn"
 )
 
@@ -116,4 +118,17 @@ func TestAVeryLongTextIsAQuery(t *testing.T) {
 			t.Errorf("%s found %v", piece, got)
 		}
 	}
+}
+
+func FuzzAnyTextIsAQuery(f *testing.F) {
+	for _, seed := range []string{`备份 OR "disk full" NOT a*`, `(a AND`, `"`, `NEAR(a b) col:x -y ^z`} {
+		f.Add(seed)
+	}
+	db, err := statedb.Open(filepath.Join(f.TempDir(), "state.db"))
+	check(f, err)
+	defer db.Close()
+	s, err := Open(db)
+	check(f, err)
+	begin(f, s, "one", "备份 the disk full a b")
+	f.Fuzz(func(t *testing.T, query string) { found(t, s, Search{Query: query}) })
 }

@@ -137,3 +137,14 @@ func TestHighlighting(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAReplyFitsTheTerminal(f *testing.F) {
+	f.Add(strings.Join(marks, "a"))
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, line := range plainLines(testCanvas(40), streamed(text)...) {
+			if strings.ContainsFunc(line, unicode.IsControl) || columns(line) > 40 {
+				t.Fatalf("%q drew %q", text, line)
+			}
+		}
+	})
+}

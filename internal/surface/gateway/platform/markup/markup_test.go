@@ -212,3 +212,15 @@ func BenchmarkAMegabyte(b *testing.B) {
 		})
 	}
 }
+
+func FuzzEveryPieceFits(f *testing.F) {
+	f.Add("# a\n> - **b** [c](https://d) `e`\n\n```go\n😀\n```\n|f|\n|-|\n|g|")
+	f.Fuzz(func(t *testing.T, markdown string) {
+		d := tags(120)
+		for _, p := range d.Format(markdown) {
+			if d.Measure(p.Markup) > d.Limit || d.Measure(p.Plain) > d.Limit || strings.TrimSpace(p.Plain) == "" {
+				t.Fatalf("%q gave the piece %q", markdown, p)
+			}
+		}
+	})
+}
