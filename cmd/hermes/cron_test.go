@@ -166,7 +166,9 @@ func TestAJobHasNoMoreRightsThanItsAuthor(t *testing.T) {
 	b.hears(b.direct(guest), "guests", "Permission denied")
 	contains(t, b.runs("wider").Error, "switched off")
 
-	lacks(t, b.asks(guest, `use cronjob {"action":"list"}`, "guests"), "owners")
+	b.hears(b.direct(guest), "The job guests", "failed")
+	b.asks(guest, "thanks", "Heard") // the reports go with this one
+	lacks(t, b.asks(guest, `use cronjob {"action":"list"}`, `"jobs":`, "guests"), "owners")
 	b.asks(guest, `use cronjob {"action":"update","job_id":"owners","prompt":"x"}`, "no job")
 	b.asks(guest, `use cronjob {"action":"update","job_id":"guests","context_from":["owners"]}`, "no job")
 	b.asks(guest, `use cronjob {"action":"update","job_id":"guests","deliver":"telegram:`+owner+`"}`, "only an admin")

@@ -147,8 +147,8 @@ func TestABudgetCoversSideCallsAndServersThatReportNothing(t *testing.T) {
 	u := newUserOf(t, func(llmtest.Request) llmtest.Reply {
 		return llmtest.Reply{Raw: `{"choices":[{"message":{"content":"Ok."},"finish_reason":"stop"}]}`}
 	})
-	u.configure("budgets: {session_tokens: 5000}\ncompression: {protect_first_n: 0}")
 	u.typed("a", "b", "c", "d")
+	u.configure("budgets: {session_tokens: 5000}\ncompression: {protect_first_n: 0}")
 	contains(t, u.exits(1, "-c", "-z", "/compress here 1").stderr, "budgets.session_tokens")
 	contains(t, u.run("-c", "-z", "/usage").stdout, "~", "unknown")
 }

@@ -39,7 +39,7 @@ func TestTheIndexShowsWhatCanBeUsedAndStaysSmall(t *testing.T) {
 	u := newUser(t, say("Ok."), call("skills_list", `{"query":"Number 377"}`), say("Ok."))
 	u.skill("ops/backup", "\ufeff"+strings.ReplaceAll(skillText("backup", "备份数据库", "platforms: Linux, macos", "Dump it."), "\n", "\r\n"))
 	u.skill("mac", skillText("mac-only", "x", "platforms: [windows]", "x"))
-	u.skill("web", skillText("needs-web", "x", "metadata: {hermes: {requires_toolsets: [web]}}", "x"))
+	u.skill("web", skillText("needs-more", "x", "metadata: {hermes: {requires_toolsets: [homeassistant]}}", "x"))
 	u.skill("off", skillText("switched-off", "x", "", "x"))
 	u.skill(".archive/old", skillText("archived", "x", "", "x"))
 	u.skill("bad", skillText("bad", "a: b: c", "", "x"))
@@ -47,7 +47,7 @@ func TestTheIndexShowsWhatCanBeUsedAndStaysSmall(t *testing.T) {
 	u.configure("skills: {disabled: [switched_off], external_dirs: ['" + u.path("shared") + "']}")
 	contains(t, u.run("-z", "hi").stderr, "the skill bad is left out", "line 3")
 	contains(t, u.lastRequest().System, "- backup: 备份数据库", "- team: Our way of working.", "- host-health: ")
-	lacks(t, u.lastRequest().System, "mac-only", "needs-web", "switched-off", "archived")
+	lacks(t, u.lastRequest().System, "mac-only", "needs-more", "switched-off", "archived")
 	small := len(u.lastRequest().System)
 
 	for i := range 500 {

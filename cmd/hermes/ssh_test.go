@@ -151,38 +151,38 @@ func TestNothingRunsOnOverSSHWhenHermesEnds(t *testing.T) {
 }
 
 func TestRoundTripsOverSSH(t *testing.T) {
-	const rounds = 5
+	// A stall can only split a trip in two, so the best round tells, and each call is tried until one is good.
+	const tries = 100
 	for name, limits := range map[string]string{"plain": "", "sandboxed": "agent: {workdir: app}"} {
 		t.Run(name, func(t *testing.T) {
-			var replies []llmtest.Reply
-			for i := range rounds {
-				replies = append(replies, shell("echo done"), call("read_file", fmt.Sprintf(`{"path":"%d"}`, i)))
-			}
-			slices.SortStableFunc(replies, func(a, b llmtest.Reply) int { return strings.Compare(a.Calls[0].Name, b.Calls[0].Name) })
-			script, marks := llmtest.Script(append(replies, say("Done."))...), make(chan int, 2*rounds+1)
 			var proxy *sshtest.Proxy
+			var trips []int
+			allowed, before := []int{4, 2}, 0 // a read, and then a command
 			u := newUserOf(t, func(request llmtest.Request) llmtest.Reply {
-				marks <- proxy.Trips()
-				return script(request)
+				took := proxy.Trips() - before
+				if before += took; len(request.Messages) > 1 {
+					if trips = append(trips, took); took > 0 && took <= allowed[0] {
+						allowed = allowed[1:]
+					}
+				}
+				switch {
+				case len(allowed) == 0 || len(trips) == tries:
+					return say(fmt.Sprint("Left: ", allowed, " after ", trips))
+				case len(allowed) == 1:
+					return shell(fmt.Sprint("echo done ", len(trips)))
+				}
+				return call("read_file", fmt.Sprintf(`{"path":"%d"}`, len(trips)))
 			})
 			server := sshtest.New(t)
-			proxy = server.Proxy(t, 25*time.Millisecond) // so that requests sent together are seen together
-			for i := range rounds {
+			proxy = server.Proxy(t, 40*time.Millisecond) // so that requests sent together are seen together
+			for i := range tries {
 				u.write(fmt.Sprint(server.Home, "/app/", i), strings.Repeat("a line that is read, and done with\n", 200))
 			}
-			u.configure("terminal: {" + sshHost(server, proxy.Port, server.User) + ", cwd: app}\n" + limits)
-			u.run("-z", "go")
-			trips, before := []int{}, <-marks
+			u.configure("terminal: {" + sshHost(server, proxy.Port, server.User) + ", cwd: app}\ncompression: {enabled: false}\n" + limits)
+			contains(t, u.run("--max-turns", "200", "-z", "go").stdout, "Left: [] ")
 			for _, result := range u.results() {
 				contains(t, result, "done")
-				after := <-marks
-				trips, before = append(trips, after-before), after
 			}
-			// A stall can only split a trip in two, so the best round tells.
-			if reads, commands := slices.Min(trips[:rounds]), slices.Min(trips[rounds:]); reads > 4 || commands > 2 || commands == 0 {
-				t.Errorf("the reads, and then the commands, took these round trips: %v", trips)
-			}
-
 		})
 	}
 }

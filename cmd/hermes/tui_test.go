@@ -436,16 +436,22 @@ func TestResumingShowsTheEndAndCtrlOTheRest(t *testing.T) {
 	p.keys("Escape")
 	p.idle("The last reply.")
 	p.keys("C-l")
-	p.write("typed")
-	p.wait("The last reply.\n\n❯ typed\n─")
-	equal(t, strings.Count(p.scrollback(), "The last reply."), 1)
+	var all string
+	for _, typed := range []string{"t", "ty", "typ"} { // each takes a frame, so the last comes after the redrawing
+		p.write(typed[len(typed)-1:])
+		p.until("the reply again", func(string) bool {
+			all = p.scrollback()
+			return strings.Contains(all, "The last reply.\n\n❯ "+typed+"\n─")
+		})
+	}
+	equal(t, strings.Count(all, "The last reply."), 1)
 }
 
 func TestAGoalGoesOnWithNoKeyUntilItIsStopped(t *testing.T) {
 	turns := 0
 	u := newUserOf(t, func(request llmtest.Request) llmtest.Reply {
 		if len(request.Tools) == 0 {
-			return say(`{"done":false,"reason":"more to do"}`)
+			return say("CONTINUE: there is more to do")
 		}
 		turns++
 		return llmtest.Reply{Text: fmt.Sprintf("Step %d.\n\n", turns), Hang: turns == 3}

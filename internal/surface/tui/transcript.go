@@ -102,6 +102,9 @@ func (m *model) print(_ tea.Model, msg tea.Msg) tea.Msg {
 		return nil
 	}
 	n := min(len(m.outbox), max(m.height-m.viewHeight, 1))
+	if at := slices.Index(m.outbox[:n], wipe); at >= 0 {
+		n = max(at, 1)
+	}
 	text := strings.Join(m.outbox[:n], "\n")
 	m.outbox = m.outbox[n:]
 	return tea.Println(text + ansi.ResetStyle)() // an empty line would be dropped
@@ -118,13 +121,12 @@ func (m *model) redraw(again bool) {
 	for i := len(m.items) - 1; again && i >= 0 && len(lines) < m.height; i-- {
 		lines = slices.Concat(m.items[i].lines(m.inline()), lines)
 	}
-	if lines = tail(lines, m.height-m.viewHeight); len(lines) == 0 {
-		lines = []string{""}
-	}
-	// Erasing line by line keeps tmux from copying the screen to its history.
-	lines[0] = ansi.CursorHomePosition + ansi.EraseEntireLine + "\n" + ansi.EraseScreenBelow + ansi.CursorHomePosition + lines[0]
-	m.outbox, m.repaint = append(m.outbox, lines...), true
+	m.outbox, m.repaint = slices.Concat(m.outbox, []string{wipe}, tail(lines, max(0, m.height-m.viewHeight-1))), true
 }
+
+// wipe erases line by line, which keeps tmux from copying the screen to its history. It is printed by
+// itself, since room for a print is made first, by scrolling the old screen into that history.
+const wipe = ansi.CursorHomePosition + ansi.EraseEntireLine + "\n" + ansi.EraseScreenBelow + ansi.CursorHomePosition
 
 func (m *model) resize(width, height int) {
 	if width != m.width {
