@@ -3,7 +3,7 @@ GOLANGCI_LINT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hermes-dev/golangci-lint
 BUILDFLAGS := -trimpath -buildvcs=auto -ldflags='-s -w'
 TEMPL := go tool templ generate -include-version=false -path internal/surface/dashboard
 
-.PHONY: generate build install install-modal cross try test test-backends lint bench interop docs fuzz
+.PHONY: generate build install install-modal cross try test test-backends lint bench interop docs fuzz soak
 
 build:
 	CGO_ENABLED=0 go build $(BUILDFLAGS) -o bin/hermes ./cmd/hermes
@@ -67,3 +67,8 @@ FUZZTIME ?= 30s
 fuzz:
 	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' internal | while IFS=': ' read -r file _ name; do \
 		go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; done
+
+# Holds a gateway under mixed load and faults, and fails if what it holds keeps growing.
+SOAK ?= 30m
+soak:
+	go test ./cmd/hermes -count=1 -v -timeout 0 -run '^TestSoak$$' -soak $(SOAK)
