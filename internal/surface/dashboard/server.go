@@ -55,6 +55,7 @@ type Server struct {
 	passes   passes
 	attempts attempts
 	summing  sync.Once
+	desks    sync.Map // a closed desk for each config.Home
 	days     sync.Map // a *usage.Days for each config.Home
 
 	life   context.Context // of its turns and jobs

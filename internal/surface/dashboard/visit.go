@@ -31,18 +31,27 @@ import (
 // desk is one profile's files, for the length of a request.
 type desk struct {
 	home    config.Home
+	stamp   config.Stamp
 	cfg     *config.Config // nil if not even .env can be read
 	problem error          // why cfg is not what the files say
 	masker  *secret.Masker
 	stores  *profile.Stores
 }
 
+// desk reads the settings again only if their files have changed, or did not load.
 func (s *Server) desk(home config.Home) *desk {
-	d := &desk{home: home}
+	stamp := home.Stamp()
+	if last, known := s.desks.Load(home); known && last.(desk).stamp == stamp {
+		return new(last.(desk))
+	}
+	d := desk{home: home, stamp: stamp}
 	if d.cfg, d.problem = load(home, s.Env(home)); d.cfg != nil {
 		d.masker = secret.New(d.cfg.Secrets())
 	}
-	return d
+	if d.problem == nil {
+		s.desks.Store(home, d)
+	}
+	return &d
 }
 
 func (d *desk) open() (_ *profile.Stores, err error) {
