@@ -8,10 +8,14 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"hermes/internal/realtest"
 )
 
 func TestABackupOfARunningGatewayRestores(t *testing.T) {
@@ -114,4 +118,39 @@ func TestAnExportLeavesSecretsOut(t *testing.T) {
 	contains(t, u.run("-p", "copy", "sessions", "show", "old").stdout, "a picture of the rack", "use SECRET-LEFT-OUT")
 	contains(t, u.read(u.home+"/profiles/copy/config.yaml"), "# the relay's")
 	contains(t, u.run("-p", "copy", "status").stdout, "paused")
+}
+
+func TestADamagedDatabaseCostsNoOtherProfileItsBackup(t *testing.T) {
+	u := newUser(t, say("kept"), say("lost"))
+	u.run("profile", "create", "dba", "--clone")
+	u.run("-z", "hello")
+	u.run("-p", "dba", "-z", "hello")
+	whole := u.read(u.home + "/profiles/dba/state.db")
+	for name, damaged := range map[string]string{"short": whole[:len(whole)/2], "headless": strings.Repeat("x", 100) + whole[100:]} {
+		u.write(u.home+"/profiles/dba/state.db", damaged)
+		contains(t, u.exits(1, "backup", "-o", name+".zip").stderr, "damaged", "profiles/dba/state.db")
+		u.exits(1, "profile", "export", "dba") // its secrets could not be taken out
+		restored := *u
+		restored.env = append(slices.Clip(u.env), "HERMES_HOME="+u.path(name))
+		restored.run("import", name+".zip")
+		equal(t, sqlIn(t, u.path(name+"/state.db"), "SELECT content FROM messages WHERE role = 'assistant'"), "kept")
+		equal(t, u.read(name+"/profiles/dba/state.db") == damaged, true)
+	}
+}
+
+func TestAFullOrReadOnlyHomeIsSavedToAnotherDisk(t *testing.T) {
+	u := newUser(t, say("kept"))
+	unshare := realtest.Program(t, "unshare")
+	if output, err := exec.Command(unshare, "-rm", "mount", "-t", "tmpfs", "none", u.dir).CombinedOutput(); err != nil {
+		t.Skipf("no file system of our own can be mounted: %s", output)
+	}
+	u.run("-z", "hello")
+	for name, spoil := range map[string]string{"full": "! cat /dev/zero >full/filler", "frozen": "mount -o remount,ro,bind frozen"} {
+		inside := *u
+		inside.program = unshare
+		inside.run("-rm", "sh", "-c", `mkdir $2 && mount -t tmpfs -o size=1m none $2 && cp -r "$1/." $2 && `+spoil+` && HERMES_HOME=$PWD/$2 "$0" backup -q -o $2.zip`, binary, u.home, name)
+		inside.program, inside.env = binary, append(slices.Clip(u.env), "HERMES_HOME="+u.path(name))
+		inside.run("import", name+".zip")
+		equal(t, sqlIn(t, u.path(name+"/state.db"), "SELECT content FROM messages WHERE role = 'assistant'"), "kept")
+	}
 }

@@ -126,6 +126,12 @@ func TestApprovalsInChat(t *testing.T) {
 	b.asks(owner, "/deny "+id, "Denied by")
 	b.hears(b.direct(guest), "Result", "denied")
 
+	b.asks(guest, risky, "needs an admin's approval")
+	b.hears(b.direct(owner), "Approval needed", "For the member")
+	b.asks(guest, "yes", "Only an admin")
+	b.tell(guest, "/stop")
+	b.hears(b.direct(owner), "Withdrawn")
+
 	b.asks(owner, risky, "Approval needed")
 	b.asks(owner, "/approve session", "Result", "42")
 	b.asks(owner, risky, "Result", "42")

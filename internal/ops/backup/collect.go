@@ -23,6 +23,7 @@ type Report struct {
 	Files   int
 	Bytes   int64
 	Skipped []string // each with its reason
+	Damaged []string // databases that went in as they are
 }
 
 // put adds a file to an archive.
@@ -35,6 +36,7 @@ type collector struct {
 	wanted  func(name string) bool // from the root of the archive, for files and folders alike
 	rewrite func(name, file string) (other string, _ error)
 	scratch string
+	beside  string // the archive's folder, until scratch has moved there
 	output  fs.FileInfo
 }
 
@@ -84,12 +86,13 @@ func (c *collector) write(dir, target string, open func(io.Writer) (put, func() 
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Cleanup()) }()
-	if c.scratch, err = os.MkdirTemp(dir, scratchPrefix); err != nil { // a home that cannot be written is worth saving too
-		if c.scratch, err = os.MkdirTemp(filepath.Dir(target), scratchPrefix); err != nil {
+	c.beside = filepath.Dir(target)
+	if c.scratch, err = os.MkdirTemp(dir, scratchPrefix); err != nil {
+		if err := c.moveScratch(); err != nil {
 			return err
 		}
 	}
-	defer os.RemoveAll(c.scratch)
+	defer func() { _ = os.RemoveAll(c.scratch) }()
 	if c.output, err = file.Stat(); err != nil {
 		return err
 	}
@@ -99,6 +102,25 @@ func (c *collector) write(dir, target string, open func(io.Writer) (put, func() 
 		return err
 	}
 	return file.CloseAtomicallyReplace()
+}
+
+// moveScratch works beside the archive from now on: a home that is full or read-only is worth saving too.
+func (c *collector) moveScratch() (err error) {
+	_ = os.RemoveAll(c.scratch)
+	c.scratch, err = os.MkdirTemp(c.beside, scratchPrefix)
+	c.beside = ""
+	return err
+}
+
+func (c *collector) snapshot(file string) (string, error) {
+	snapshot := filepath.Join(c.scratch, "snapshot.db")
+	err := statedb.Snapshot(file, snapshot)
+	if !statedb.NoRoom(err) || c.beside == "" {
+		return snapshot, err
+	} else if err := c.moveScratch(); err != nil {
+		return "", err
+	}
+	return c.snapshot(file)
 }
 
 func (c *collector) skip(name string, why error) error {
@@ -143,11 +165,14 @@ func (c *collector) walk(file, name string, ancestors []fs.FileInfo) error {
 
 func (c *collector) add(file, name string, info fs.FileInfo) (err error) {
 	if path.Ext(name) == ".db" {
-		snapshot := filepath.Join(c.scratch, "snapshot.db")
+		snapshot, err := c.snapshot(file)
 		defer os.Remove(snapshot)
-		if err := statedb.Snapshot(file, snapshot); err == nil {
+		switch ours := inProfile(name) == "state.db" || inProfile(name) == "kanban.db"; {
+		case err == nil:
 			file = snapshot
-		} else if !statedb.NotADatabase(err) {
+		case ours && statedb.Unreadable(err) && c.rewrite == nil: // it must not cost the other profiles their backup
+			c.Damaged = append(c.Damaged, name)
+		case ours || !statedb.NotADatabase(err):
 			return c.skip(name, err)
 		}
 	}

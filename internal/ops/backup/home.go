@@ -148,8 +148,11 @@ func checkIdle(root string, replaced []string) error {
 func forgetUnanswered(root string) error {
 	homes, err := config.Profiles{Root: root}.List()
 	for _, home := range homes {
-		if _, missing := os.Stat(home.Path("state.db")); missing == nil {
-			err = errors.Join(err, inbox.Abandon(home.Path("state.db")))
+		if _, missing := os.Stat(home.Path("state.db")); missing != nil {
+			continue
+		}
+		if failure := inbox.Abandon(home.Path("state.db")); !statedb.Unreadable(failure) { // then nothing in it runs either
+			err = errors.Join(err, failure)
 		}
 	}
 	return err

@@ -25,15 +25,16 @@ type Status struct {
 	Started time.Time `json:"started_at"`
 	Serving bool      `json:"serving"`
 	// Problem is why the profile is not served, or not with the settings in its files.
-	Problem    string                    `json:"problem,omitempty"`
-	Address    string                    `json:"address,omitempty"`
-	APIProblem string                    `json:"api_problem,omitempty"`
-	Platforms  map[string]PlatformStatus `json:"platforms"`
-	Turns      int64                     `json:"running_turns"`
-	Waiting    []turn.Waiting            `json:"waiting_approvals,omitempty"`
-	Unanswered int                       `json:"unanswered"`
-	Unsent     int                       `json:"unsent"`
-	Failed     int                       `json:"undeliverable"`
+	Problem     string                    `json:"problem,omitempty"`
+	DiskProblem string                    `json:"disk_problem,omitempty"`
+	Address     string                    `json:"address,omitempty"`
+	APIProblem  string                    `json:"api_problem,omitempty"`
+	Platforms   map[string]PlatformStatus `json:"platforms"`
+	Turns       int64                     `json:"running_turns"`
+	Waiting     []turn.Waiting            `json:"waiting_approvals,omitempty"`
+	Unanswered  int                       `json:"unanswered"`
+	Unsent      int                       `json:"unsent"`
+	Failed      int                       `json:"undeliverable"`
 }
 
 // PlatformStatus is how one connection does.

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -39,10 +40,21 @@ func Inspect(path string) (*DB, error) {
 
 // Snapshot copies a database as it stands at one moment, whoever is writing to it. The copy is not forced to the disk.
 func Snapshot(path, target string) error {
+	err := snapshot(path, "mode=rw", target)
+	switch _, noLog := os.Stat(path + "-wal"); {
+	case errors.Is(err, sqlite3.IOERR) && !InUse(path): // a full disk has no room for the memory that connections share
+		return snapshot(path, "mode=rw&_pragma=locking_mode(EXCLUSIVE)", target)
+	case errors.Is(err, sqlite3.CANTOPEN) && errors.Is(noLog, os.ErrNotExist): // it is read-only, and nobody has it open
+		return snapshot(path, "mode=ro&immutable=1", target)
+	}
+	return err
+}
+
+func snapshot(path, query, target string) error {
 	partial := target + ".partial"
 	_ = os.Remove(partial) // of a run that was killed
 	defer os.Remove(partial)
-	source, err := dial(path, "mode=rw")
+	source, err := dial(path, query)
 	if err == nil {
 		defer source.Close()
 		err = createPrivate(partial)
@@ -58,6 +70,14 @@ func Snapshot(path, target string) error {
 
 // NotADatabase reports whether err says that a file is something else.
 func NotADatabase(err error) bool { return errors.Is(err, sqlite3.NOTADB) }
+
+// Unreadable reports whether err says that a file is not a database, or no longer a sound one.
+func Unreadable(err error) bool { return NotADatabase(err) || errors.Is(err, sqlite3.CORRUPT) }
+
+// NoRoom reports whether err may come from a full disk.
+func NoRoom(err error) bool {
+	return errors.Is(err, sqlite3.FULL) || errors.Is(err, sqlite3.IOERR) || errors.Is(err, syscall.ENOSPC)
+}
 
 // InUse reports whether any process has a database open in WAL mode, or is writing to it.
 func InUse(path string) bool {

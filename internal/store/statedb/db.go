@@ -127,9 +127,9 @@ func (db *DB) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, sqlite3.FULL), errors.Is(err, sqlite3.IOERR):
+	case NoRoom(err):
 		remedy = "; the disk is full or failing: free some space and try again"
-	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
+	case Unreadable(err):
 		remedy = "; the file is damaged: salvage it with `hermes sessions repair`, or restore a backup"
 	case errors.Is(err, sqlite3.BUSY):
 		remedy = "; another program has kept it locked for " + busyTimeout.String()

@@ -33,7 +33,7 @@ func Salvage(path, target string) (tables []Salvaged, err error) {
 	definitions := source.Texts(`SELECT sql FROM sqlite_schema WHERE name IN (` + plainTables + `)`)
 	others := source.Texts(`SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND (type != 'table' OR rootpage = 0) ORDER BY type = 'trigger', type != 'view'`)
 	if source.err != nil {
-		return nil, fmt.Errorf("not even the list of tables in %s can be read (%w): restore a backup with `hermes import`, or try `sqlite3 FILE .recover`", path, source.err)
+		return nil, fmt.Errorf("not even the list of tables in %s can be read (%w): restore a backup with `hermes import`, or try `sqlite3 FILE .recover`. To go on with an empty history, move the file away", path, source.err)
 	}
 	to, err := Open(target)
 	if err != nil {

@@ -33,7 +33,8 @@ func archivePath(output, dir, name string) string {
 	return output
 }
 
-func (a *app) printArchived(report backup.Report, format, place string) {
+// printArchived fails if a database is damaged, so that a backup which nobody watches is noticed.
+func (a *app) printArchived(report backup.Report, format, place string) error {
 	for _, skipped := range report.Skipped[:min(len(report.Skipped), 20)] {
 		fmt.Fprintln(a.stderr, "Left out", visible(skipped))
 	}
@@ -41,6 +42,10 @@ func (a *app) printArchived(report backup.Report, format, place string) {
 		fmt.Fprintln(a.stderr, "Left out", more, "more.")
 	}
 	fmt.Fprintf(a.stdout, format+"\n", fmt.Sprintf("%d files (%s)", report.Files, disk.Size(report.Bytes)), plain(place))
+	if len(report.Damaged) > 0 {
+		return fmt.Errorf("damaged, and saved only as it is: %s; keep your older backups, and see `hermes sessions repair`", strings.Join(report.Damaged, ", "))
+	}
+	return nil
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -52,7 +57,7 @@ func (a *app) backupCommand() *cobra.Command {
 			target := archivePath(output, a.env["HOME"], name)
 			report, err := backup.Save(profiles.Root, target, quick)
 			if err == nil {
-				a.printArchived(report, "Saved %s to %s. It holds your keys: keep it private.", target)
+				err = a.printArchived(report, "Saved %s to %s. It holds your keys: keep it private.", target)
 			}
 			return err
 		})}
@@ -76,7 +81,7 @@ func (a *app) importCommand() *cobra.Command {
 				fmt.Fprintln(a.stdout, "What was there is in", plain(kept))
 			}
 			if err == nil {
-				a.printArchived(report, "Restored %s to %s.", profiles.Root)
+				err = a.printArchived(report, "Restored %s to %s.", profiles.Root)
 			}
 			return err
 		})}
@@ -103,7 +108,7 @@ func (a *app) exportProfileCommand() *cobra.Command {
 			target := archivePath(output, ".", home.Profile+".tar.gz")
 			report, err := backup.Export(home, target, secretsOf)
 			if err == nil {
-				a.printArchived(report, outcome, target)
+				err = a.printArchived(report, outcome, target)
 			}
 			return err
 		})}
@@ -118,7 +123,7 @@ func (a *app) importProfileCommand() *cobra.Command {
 		RunE: a.withProfiles(func(profiles config.Profiles, args []string) error {
 			home, report, err := backup.Import(profiles, args[0], name, a.isCommand)
 			if err == nil {
-				a.printArchived(report, "Unpacked %s to %s.", home.Dir)
+				err = a.printArchived(report, "Unpacked %s to %s.", home.Dir)
 				fmt.Fprintf(a.stdout, "Its hooks, plugins and MCP servers run as you, so read its config.yaml first. Its jobs wait for `hermes -p %s resume`.\n", home.Profile)
 			}
 			return err

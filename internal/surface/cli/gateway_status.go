@@ -54,6 +54,7 @@ func statusEntries(home config.Home, status presence.Status) (entries []config.E
 	if status.Problem != "" {
 		add("Settings", "the last good ones are in force: "+status.Problem)
 	}
+	add("Cannot save", status.DiskProblem)
 	for _, name := range slices.Sorted(maps.Keys(status.Platforms)) {
 		p := status.Platforms[name]
 		line := p.State + "; last good contact " + ago(p.Contact)
@@ -105,7 +106,7 @@ func (a *app) gatewayListCommand() *cobra.Command {
 
 func gatewaySummary(status presence.Status) string {
 	var parts []string
-	if problem := cmp.Or(status.Problem, status.APIProblem); problem != "" {
+	if problem := cmp.Or(status.DiskProblem, status.Problem, status.APIProblem); problem != "" {
 		parts = append(parts, clip(problem, 100))
 	}
 	for _, name := range slices.Sorted(maps.Keys(status.Platforms)) {

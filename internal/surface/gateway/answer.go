@@ -75,11 +75,14 @@ func (t *tenant) asAnswer(e envelope, role turn.Role, meant bool) func() {
 	if len(waiting) == 0 && !isBare { // Slack's slash commands come from no thread
 		waiting = t.openQuestions(postedIn(false))
 	}
+	isOwn := func(q *question) bool {
+		return q.approval != nil && q.origin != nil && q.origin.Key == e.Key && q.origin.From.ID == e.From.ID
+	}
 	cfg := t.config()
 	switch {
-	case len(waiting) == 0:
+	case len(waiting) == 0 && (role == turn.Admin || !isBare || got.decision == turn.Deny || len(t.openQuestions(isOwn)) == 0):
 		return nil
-	case role != turn.Admin:
+	case role != turn.Admin: // also a member's yes to their own request, which would interrupt it
 		return func() { t.tell(e, cfg.Say("Only an admin's answer counts.", "只有管理员的答复有效。")) }
 	case len(waiting) > 1:
 		return func() {

@@ -170,7 +170,7 @@ func (t *tenant) put(ctx context.Context, q *question, audience []post, text str
 	failures := make(chan error, len(audience))
 	for i := range audience {
 		all.Go(func() {
-			if err := t.postQuestion(posting, &audience[i], text, buttons); err != nil {
+			if err := t.sendNow(posting, &audience[i], text, buttons); err != nil {
 				failures <- err
 			}
 		})
@@ -190,11 +190,13 @@ func (t *tenant) put(ctx context.Context, q *question, audience []post, text str
 	// An answer can come before the platform has told us the id of the question's message.
 	time.AfterFunc(settleTime, stopPosting)
 	all.Wait()
-	t.senders.Go(func() { t.contain(func() { t.closeQuestion(q, audience, got) }) })
+	expired := errors.Is(err, context.DeadlineExceeded)
+	t.senders.Go(func() { t.contain(func() { t.closeQuestion(q, audience, verdict(t.config(), got, expired)) }) })
 	return got, err
 }
 
-func (t *tenant) postQuestion(ctx context.Context, p *post, text string, buttons []platform.Button) (err error) {
+// sendNow posts a text without the outbox, and notes its last piece in p.
+func (t *tenant) sendNow(ctx context.Context, p *post, text string, buttons []platform.Button) (err error) {
 	l := t.link(p.Platform)
 	if l == nil {
 		return errors.New(p.Platform + " is not connected")
@@ -227,7 +229,7 @@ func (t *tenant) withdraw(q *question) bool {
 	return open
 }
 
-func (t *tenant) closeQuestion(q *question, posts []post, got answer) {
+func (t *tenant) closeQuestion(q *question, posts []post, outcome string) {
 	ctx, cancel := context.WithTimeout(t.life, sendTimeout)
 	defer cancel()
 	for _, p := range posts {
@@ -237,7 +239,7 @@ func (t *tenant) closeQuestion(q *question, posts []post, got answer) {
 		}
 		message := platform.Outgoing{Piece: p.piece}
 		if q.approval != nil {
-			summary := verdict(t.config(), got) + "\n" + quote.Fence(fmt.Sprintf("%.1000s", q.approval.Action))
+			summary := outcome + "\n" + quote.Fence(fmt.Sprintf("%.1000s", q.approval.Action))
 			message.Piece = l.adapter.Format(summary)[0]
 		}
 		// A button that stays is harmless: a click is told that it came too late.
@@ -247,9 +249,11 @@ func (t *tenant) closeQuestion(q *question, posts []post, got answer) {
 	}
 }
 
-func verdict(cfg *config.Config, got answer) string {
+func verdict(cfg *config.Config, got answer, expired bool) string {
 	who := quote.Literal(quote.OneLine(strings.TrimSpace(got.by.Name+" ("+got.by.ID+")"), 100))
 	switch {
+	case got.by.ID == "" && !expired:
+		return cfg.Say("✗ Withdrawn, since its turn was stopped. It was not run.", "✗ 本轮已停止，请求已撤回，没有执行。")
 	case got.by.ID == "":
 		return cfg.Say("⌛ Not answered in time, so not run.", "⌛ 未及时答复，没有执行。")
 	case got.decision == turn.Deny:

@@ -167,9 +167,7 @@ func (t *tenant) letter(e envelope, text string) *outbox.Letter {
 func (t *tenant) tell(e envelope, text string) { t.post(t.letter(e, text)) }
 
 func (t *tenant) alert(text string) {
-	chats, err := t.directory().Alerts()
-	t.note("finding the admins", err)
-	for _, to := range chats {
+	for _, to := range t.alertChats() {
 		t.post(&outbox.Letter{Address: to, Text: text})
 	}
 }

@@ -89,7 +89,7 @@ func (x *exchange) run() bool {
 	if first.Tries >= suspectTries {
 		defer x.daemon.runAlone(ctx)()
 	}
-	if x.note("writing to the database", x.inbox.Try(first.ID)) {
+	if x.cannotSave(x.envelope, "writing to the database", x.inbox.Try(first.ID)) {
 		return false
 	}
 	if command.Name != "" {
@@ -199,7 +199,7 @@ func (x *exchange) cutOff(ctx context.Context) bool {
 	case errors.Is(cause, errStopping): // it goes on at the next start
 		return false
 	case errors.Is(cause, errInterrupted): // what is not in the transcript yet joins the next turn
-		return x.commit(func(tx *statedb.Tx) { inbox.Finish(tx, x.batch[0].Queue, 0) })
+		return x.commit(x.envelope, func(tx *statedb.Tx) { inbox.Finish(tx, x.batch[0].Queue, 0) })
 	}
 	if x.chat != nil {
 		x.note("pausing a goal", x.chat.HaltGoal("paused by /stop"))
@@ -224,7 +224,7 @@ func (x *exchange) finish(session string, letters []*outbox.Letter) bool {
 	defer x.dispatch()
 	defer x.wake(x.Key)
 	step := x.nextStep()
-	return x.commit(func(tx *statedb.Tx) {
+	return x.commit(x.envelope, func(tx *statedb.Tx) {
 		inbox.Finish(tx, queue, last)
 		outbox.Add(tx, letters...)
 		if session != "" && queue == x.Key {

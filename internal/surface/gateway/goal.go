@@ -34,5 +34,5 @@ func (x *exchange) yields() bool {
 		return false
 	}
 	waiting, err := x.inbox.Count(x.Key)
-	return err == nil && waiting > 1 && x.commit(x.queueStep)
+	return err == nil && waiting > 1 && x.commit(x.envelope, x.queueStep)
 }

@@ -112,7 +112,7 @@ func (t *tenant) nextBatch(key string) (batch []item) {
 	for _, row := range rows {
 		next := item{Row: row}
 		if t.note("reading a stored message", json.Unmarshal(row.Message, &next.envelope)) && len(batch) == 0 {
-			t.commit(func(tx *statedb.Tx) { inbox.Finish(tx, key, row.ID) })
+			t.commit(next.envelope, func(tx *statedb.Tx) { inbox.Finish(tx, key, row.ID) })
 			return nil
 		}
 		if len(batch) > 0 && !belongTogether(batch[len(batch)-1], next) {
@@ -134,9 +134,9 @@ func belongTogether(a, b item) bool {
 		(b.envelope.Mode != enqueue || b.Time.Sub(a.Time) < burst && (len(a.envelope.Attachments) > 0 || len(a.envelope.Text) >= longText))
 }
 
-// commit reports whether change was stored.
-func (t *tenant) commit(change func(*statedb.Tx)) bool {
-	return !t.note("writing to the database", t.db.Write(func(tx *statedb.Tx) error {
+// commit reports whether a change that is made for a message was stored.
+func (t *tenant) commit(e envelope, change func(*statedb.Tx)) bool {
+	return !t.cannotSave(e, "writing to the database", t.db.Write(func(tx *statedb.Tx) error {
 		change(tx)
 		return nil
 	}))

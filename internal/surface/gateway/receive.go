@@ -111,7 +111,7 @@ func (l *link) store(d door, e envelope, role turn.Role, row inbox.Row) error {
 		chat.Partner, chat.Name = e.From.ID, cmp.Or(e.From.Name, e.ChatName)
 	}
 	fresh, err := t.inbox.Add(&row, func(tx *statedb.Tx) { inbox.Meet(tx, chat) })
-	if t.note("storing a message", err) || !fresh {
+	if t.cannotSave(e, "storing a message", err) || !fresh {
 		return err
 	}
 	l.count(&l.received)

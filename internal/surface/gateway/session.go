@@ -49,7 +49,7 @@ func (x *exchange) join(ctx context.Context, input agent.Input, mayReset bool) (
 	defer p.Close()
 	opening.Session = p.NewSessionID()
 	x.note("ending a session", p.Sessions.End(known.Session, "session_reset"))
-	if !x.commit(func(tx *statedb.Tx) { inbox.Move(tx, x.Key, opening.Session, time.Time{}) }) {
+	if !x.commit(x.envelope, func(tx *statedb.Tx) { inbox.Move(tx, x.Key, opening.Session, time.Time{}) }) {
 		opening.Session = known.Session
 	} else if x.cfg.SessionReset.Notify {
 		x.notices = append(x.notices, x.cfg.Say("This is a new session (session_reset). The last one, %s, is kept and can be searched.",

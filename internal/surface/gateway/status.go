@@ -14,7 +14,7 @@ import (
 func (t *tenant) status() presence.Status {
 	t.mu.Lock()
 	status := presence.Status{
-		PID: os.Getpid(), Started: t.started, Serving: t.opened, Problem: t.describe(t.problem),
+		PID: os.Getpid(), Started: t.started, Serving: t.opened, Problem: t.describe(t.problem), DiskProblem: t.describe(t.diskErr),
 		Address: t.listening, APIProblem: t.describe(t.serviceErr), Platforms: map[string]presence.PlatformStatus{},
 	}
 	for name, l := range t.links {
@@ -42,12 +42,26 @@ func (t *tenant) saveStatus() {
 		return
 	}
 	data, _ := json.Marshal(t.status()) // only plain values
-	if string(data) != t.savedStatus {
-		t.savedStatus = string(data)
-		// Not synced: it is worth nothing after a crash. ReadStatus tells of a file that is missing.
-		if draft := presence.StatusFile(t.home) + ".new"; os.WriteFile(draft, data, 0o600) == nil {
-			_ = os.Rename(draft, presence.StatusFile(t.home))
-		}
+	if string(data) == t.savedStatus {
+		return
+	}
+	// Not synced: it is worth nothing after a crash. ReadStatus tells of a file that is missing.
+	file := presence.StatusFile(t.home)
+	err := os.WriteFile(file+".new", data, 0o600)
+	if t.savedStatus = string(data); err == nil {
+		err = os.Rename(file+".new", file)
+	}
+	t.mu.Lock()
+	news := err != nil && t.diskErr == nil
+	t.diskErr = err
+	t.mu.Unlock()
+	if err != nil {
+		t.savedStatus = ""
+		_ = os.WriteFile(file, data, 0o600) // a full disk still has the room that the old one took
+	}
+	if news && t.live != nil {
+		t.note("saving the status", err)
+		t.alertOfDisk(err)
 	}
 }
 

@@ -79,12 +79,15 @@ type tenant struct {
 	slots      chan struct{} // nil without max_concurrent_sessions
 	couriers   map[outbox.Address]bool
 	questions  []*question
+	diskErr    error // why the status could not be saved
+	alerted    []outbox.Address
+	warned     map[outbox.Address]time.Time // that nothing can be saved
 }
 
 func (d *Daemon) newTenant(home config.Home, neighbours []string) *tenant {
 	t := &tenant{
 		daemon: d, home: home, neighbours: neighbours, env: d.Env, started: time.Now(), tokens: map[string]*flock.Flock{},
-		links: map[string]*link{}, queues: map[string]*queue{}, couriers: map[outbox.Address]bool{},
+		links: map[string]*link{}, queues: map[string]*queue{}, couriers: map[outbox.Address]bool{}, warned: map[outbox.Address]time.Time{},
 	}
 	if home.Dir != d.Owner {
 		t.env = d.Env.ForOtherProfile()
@@ -164,6 +167,7 @@ func (t *tenant) tend() {
 	if time.Since(t.sweptAt) > sweepEvery {
 		t.sweptAt = time.Now()
 		t.live.Sweep()
+		t.alertChats() // while they can be read
 	}
 }
 
