@@ -238,3 +238,28 @@ func TestPauseStopsWhatRunsAndStartsNoMore(t *testing.T) {
 	b.run("cron", "edit", "long", "--prompt", "say short")
 	equal(t, b.runs("long").Status, jobs.OK)
 }
+
+func TestAJobThatCouldNotWorkIsRefused(t *testing.T) {
+	u := newUser(t)
+	u.run("cron", "create", "every 1h", "look", "--name", "disks", "--toolsets", "terminal,web", "--provider", "custom")
+	for flag, want := range map[string]string{"--name=Disks": "already", "--toolsets=termnal": `no toolset "termnal"`, "--provider=nobody": "unknown provider"} {
+		contains(t, u.exits(1, "cron", "create", "every 1h", "look", flag).stderr, want)
+	}
+	u.run("cron", "edit", "disks", "--name", "disks", "--prompt", "look again")
+	equal(t, strings.Count(u.run("cron", "list").stdout, "[scheduled]"), 1)
+}
+
+func TestPauseNamesTheProfilesThatItLeaves(t *testing.T) {
+	u := newUser(t)
+	u.run("profile", "create", "dba")
+	contains(t, u.run("-p", "dba", "pause").stdout, "These go on, unless you add --all: default.")
+	contains(t, u.run("-p", "dba", "cron", "status").stdout, "`hermes -p dba resume`")
+	contains(t, u.run("resume").stdout, "was not paused", "which stays: dba.")
+	equal(t, u.run("-p", "dba", "resume").stdout, "Resumed profile dba.\n")
+}
+
+func TestAKindOfScheduleMayBeTypedInAnyCase(t *testing.T) {
+	u := newUser(t)
+	u.write(u.home+"/cron/jobs.json", `[{"id": "a", "prompt": "look", "schedule": {"kind": "Cron ", "expr": "0 9 * * *"}}]`)
+	lacks(t, u.run("cron", "list").stdout, "broken")
+}

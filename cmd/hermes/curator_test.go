@@ -83,7 +83,7 @@ func TestTheCuratorMarksThenArchivesAndLosesNothing(t *testing.T) {
 	u.write(u.home+"/skills/.curator_backups/"+strings.Fields(backups[1])[0]+"/skills.tar.gz", "cut short")
 	contains(t, u.exits(1, "curator", "rollback", "-y").stderr, "nothing changed")
 	u.run("pause")
-	contains(t, u.exits(1, "curator", "run").stderr, "hermes resume")
+	contains(t, u.exits(1, "curator", "run").stderr, "hermes -p default resume")
 }
 
 func TestTheGatewayCuratesWhenItIsDueAndQuiet(t *testing.T) {

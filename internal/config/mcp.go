@@ -106,9 +106,11 @@ func (l *loader) checkMCP() {
 		case server.URL != "" && !strings.Contains(server.URL, "${") && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
 			fault("must start with http:// or https://", "url")
 		}
-		for _, key := range []string{"include", "exclude"} {
-			if l.file.at("mcp_servers", name, key) != nil {
-				fault("filters nothing here; indent it under tools:", key)
+		if section := l.file.at("mcp_servers", name); section != nil {
+			for _, kid := range section.kids {
+				if remedy := foreignMCPLimit(kid); remedy != "" {
+					fault(remedy, kid.key)
+				}
 			}
 		}
 		if slices.ContainsFunc(slices.Concat(server.Tools.Include, server.Tools.Exclude), func(pattern string) bool {
@@ -118,6 +120,25 @@ func (l *loader) checkMCP() {
 			fault("has a name with an unfinished [ or \\", "tools")
 		}
 	}
+}
+
+// foreignMCPLimit says what to write in place of a limit as other MCP clients spell it, which would not hold here.
+func foreignMCPLimit(n *node) string {
+	switch key := strings.ReplaceAll(strings.ToLower(MCPName(n.key)), "_", ""); key {
+	case "include", "exclude":
+		return "filters nothing here; indent it under tools:"
+	case "includetools", "allowedtools", "enabledtools":
+		return "filters nothing here; write tools: {include: [...]}"
+	case "excludetools", "disabledtools", "blockedtools":
+		if n.text != "" || len(n.kids) > 0 {
+			return "filters nothing here; write tools: {exclude: [...]}"
+		}
+	case "disabled":
+		if off, _ := parseBool(n.text); off {
+			return "does not switch the server off; write enabled: false"
+		}
+	}
+	return ""
 }
 
 // AddMCPServer adds a server for one session, before its profile is opened. It reports false if the

@@ -51,7 +51,11 @@ func (e editor) check(home Home, inherited Env) Report {
 			l.note(path, c.file.at(path...), "does not pass "+name+", which is one of this profile's own credentials")
 		}
 	}
-	return Report{Faults: append(report.Faults, faults...), Notes: c.notes}
+	// A key that is an error is not "ignored" as well.
+	notes := slices.DeleteFunc(c.notes, func(note Finding) bool {
+		return slices.ContainsFunc(faults, func(fault Finding) bool { return fault.Key != "" && fault.Key == note.Key })
+	})
+	return Report{Faults: append(report.Faults, faults...), Notes: notes}
 }
 
 // noteIdle notes the real keys that have no effect and nothing else said about them.

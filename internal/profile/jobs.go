@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"hermes/internal/config"
+	"hermes/internal/llm/provider"
 	"hermes/internal/profile/subcommand"
 	"hermes/internal/store/jobs"
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/pause"
 	"hermes/internal/store/people"
 	"hermes/internal/store/skills"
+	"hermes/internal/tool"
 	"hermes/internal/toolset/sendtool"
 	"hermes/internal/turn"
 )
@@ -40,7 +42,13 @@ func (d JobDesk) check(job *jobs.Job) error {
 		_, missing := skills.NewLibrary(d.Config).Find(name)
 		err = errors.Join(err, missing)
 	}
-	return err
+	if len(job.Toolsets) > 0 {
+		unknown, _ := unknownToolsets(d.Config, tool.Selection{Enabled: job.Toolsets, Custom: d.Config.CustomToolsets}) // only Disabled can fail
+		for _, name := range unknown {
+			err = errors.Join(err, fmt.Errorf("there is no toolset %q; `hermes tools list` shows them", name))
+		}
+	}
+	return errors.Join(err, provider.CheckName(d.Config, string(job.Provider)))
 }
 
 // Overviews joins jobs with their last runs.
@@ -119,29 +127,37 @@ func (r *request) cron(context.Context) (string, error) {
 }
 
 // Pause throws the switch that stops unattended work, or lifts it, and says how things then stand.
-func Pause(home config.Home, on, all bool, by turn.Caller) (string, error) {
-	var err error
-	if on {
+func Pause(home config.Home, on, all bool, by turn.Caller) (reply string, err error) {
+	scope := map[bool]string{true: "every profile", false: "profile " + home.Profile}[all]
+	switch {
+	case on:
+		reply = "Paused " + scope + ": jobs, goals, sub-agents, kanban workers, webhooks and the curator stop now, and none starts. People are still answered."
 		err = pause.Set(home, all, by.ID+" on "+by.Surface)
-	} else {
-		err = pause.Lift(home, all)
+	case all:
+		reply, err = "Resumed every profile.", pause.Lift(home, true)
+	case pause.Check(home) == nil:
+		reply = "Profile " + home.Profile + " was not paused."
+	default:
+		if reply, err = "Resumed "+scope+".", pause.Lift(home, false); err == nil {
+			err = pause.Check(home)
+		}
 	}
 	if err != nil {
 		return "", err
+	} else if !all && by.Surface != "cli" { // the other profiles are no business of a chat's
+		return reply, nil
 	}
-	scope := map[bool]string{true: "every profile", false: "profile " + home.Profile}[all]
-	if on {
-		return fmt.Sprintf("Paused %s: jobs, goals, sub-agents, kanban workers, webhooks and the curator stop now, and none starts. People are still answered.", scope), nil
-	}
-	if still := pause.Check(home); still != nil && !all {
-		return "", still
-	}
-	reply := "Resumed " + scope + "."
 	homes, err := config.Profiles{Root: home.Root}.List()
+	var others []string // that are not as was asked
 	for _, other := range homes {
-		if all && pause.Check(other) != nil {
-			reply += fmt.Sprintf(" Profile %s has a pause of its own, which stays.", other.Profile)
+		if paused := pause.Check(other) != nil; paused != on {
+			others = append(others, other.Profile)
 		}
+	}
+	if list := strings.Join(others, ", "); list != "" && on {
+		reply += " These go on, unless you add --all: " + list + "."
+	} else if list != "" {
+		reply += " These have a pause of their own, which stays: " + list + "."
 	}
 	return reply, err
 }

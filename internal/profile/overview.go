@@ -3,9 +3,12 @@ package profile
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
+	"hermes/internal/tool"
 	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
@@ -46,6 +49,25 @@ func Toolsets(cfg *config.Config, surface string) (list []Toolset, _ error) {
 		list = append(list, toolset)
 	}
 	return list, err
+}
+
+// CheckToolsets returns what keeps the profile from starting, and the names that switch nothing on.
+func CheckToolsets(cfg *config.Config) (unknown []string, _ error) {
+	names := slices.Concat(append(slices.Collect(maps.Values(cfg.PlatformToolsets)), cfg.Toolsets, cfg.Team.MemberToolsets)...)
+	unknown, err := unknownToolsets(cfg, tool.Selection{Enabled: names, Disabled: cfg.Agent.DisabledToolsets, Custom: cfg.CustomToolsets})
+	slices.Sort(unknown)
+	return slices.Compact(unknown), err
+}
+
+// unknownToolsets starts the plugins only if a name could be one of theirs.
+func unknownToolsets(cfg *config.Config, selection tool.Selection) ([]string, error) {
+	p := unopened(cfg)
+	defer p.plugins.Close()
+	_, unknown, err := tool.Select(p.tools, selection)
+	if err != nil || len(unknown) > 0 {
+		_, unknown, err = tool.Select(p.everyTool(), selection)
+	}
+	return unknown, err
 }
 
 // TryModel makes one small, metered call to the main model.

@@ -38,6 +38,7 @@ type supervisor struct {
 	reports chan report   // closed when no more can come
 	markers chan struct{} // one for the end of each command's output
 	exited  chan struct{}
+	lost    error         // why its exit was not seen; set before exited is closed
 	quit    chan struct{} // closed when nobody reads reports any more
 
 	mu   sync.Mutex
@@ -88,7 +89,7 @@ func startSupervisor(ctx context.Context, h host.Host, env []string) (*superviso
 		var streams sync.WaitGroup
 		streams.Go(s.readOutput)
 		streams.Go(s.readReports)
-		_, _ = process.Wait()
+		_, s.lost = process.Wait()
 		close(s.exited)
 		streams.Wait()
 		process.Close()
@@ -194,12 +195,24 @@ func (s *supervisor) receive(ctx context.Context) (report, error) {
 	select {
 	case r, open := <-s.reports:
 		if !open {
-			return r, errShellEnded
+			return r, s.whyEnded()
 		}
 		return r, nil
 	case <-ctx.Done():
 		return report{}, context.Cause(ctx)
 	}
+}
+
+// whyEnded tells a host that has gone from a shell that has.
+func (s *supervisor) whyEnded() error {
+	select {
+	case <-s.exited:
+		if s.lost != nil {
+			return fmt.Errorf("host %s: %w", s.host.Name(), s.lost)
+		}
+	case <-time.After(5 * stopGrace):
+	}
+	return errShellEnded
 }
 
 // await skips to the next report of a kind.

@@ -200,6 +200,7 @@ func TestALostConnection(t *testing.T) {
 			result, err := sh.Run(t.Context(), shell.Request{Command: "echo ran >>count; echo ready; sleep 300", Output: writer(func() { lose(proxy) })})
 			must(t, err)
 			says(t, result.Stopped, "outcome is unknown")
+			says(t, result.Stopped, "the connection was lost")
 			_, err = p.Wait()
 			says(t, err, "lost")
 			_, err = io.ReadAll(held) // ends when the processes have

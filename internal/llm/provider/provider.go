@@ -168,6 +168,14 @@ func related(a, b string) bool {
 	return vendor(a) == vendor(b)
 }
 
+// CheckName fails for a provider that is neither built in nor in the settings.
+func CheckName(cfg *config.Config, name string) (err error) {
+	if name = normal(name); name != "" && name != "auto" && !isCustom(name) {
+		_, err = byName(cfg, name)
+	}
+	return err
+}
+
 func byName(cfg *config.Config, name string) (source, error) {
 	short, onlyCustom := strings.CutPrefix(name, "custom:")
 	b, known := findBuiltin(name)

@@ -29,7 +29,7 @@ type Editor struct {
 	Config *config.Config
 	// Author is nil for the owner at the terminal, whose scripts run on this machine.
 	Author *people.Author
-	// Check refuses targets and skills that do not exist.
+	// Check refuses targets, skills, toolsets and providers that do not exist.
 	Check func(*Job) error
 }
 
@@ -162,7 +162,14 @@ func (e Editor) apply(job *Job, c Change, list []*Job) (err error) {
 	if e.isMember() && (c.Model != nil || c.Provider != nil || c.Workdir != nil || c.Deliver != nil && *c.Deliver != "local" && (*c.Deliver != "origin" || job.Origin == nil)) {
 		return errors.New("only an admin may give a job a model, a folder, or another target than this chat")
 	}
+	oldName := job.Name
 	set(&job.Name, c.Name)
+	isTwin := func(j *Job) bool {
+		return j != job && j.State != Completed && j.Name != "" && strings.EqualFold(j.Name, job.Name)
+	}
+	if i := slices.IndexFunc(e.own(list), isTwin); i >= 0 && job.Name != oldName {
+		return fmt.Errorf("there is a job called %q already (%s); edit that one, or choose another name", job.Name, e.own(list)[i].ID)
+	}
 	set(&job.Prompt, c.Prompt)
 	set(&job.Zone, c.Zone)
 	set(&job.Deliver, c.Deliver)

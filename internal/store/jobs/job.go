@@ -167,6 +167,7 @@ func decode(raw json.RawMessage) *Job {
 	} else if !safeID().MatchString(job.ID) {
 		job.Broken = errors.New("its id must be letters, digits, dots and dashes")
 	}
+	job.Schedule.Kind = strings.ToLower(strings.TrimSpace(job.Schedule.Kind))
 	if len(job.Skills) == 0 && job.Skill != "" {
 		job.Skills = List{string(job.Skill)}
 	}

@@ -31,7 +31,7 @@ func TestEveryFormOfSchedule(t *testing.T) {
 		"0 9 * * 1-5": "01-04 09:00", "0 9 * * MON": "01-04 09:00", "0 0 * * 7": "01-03 00:00", "0 0 15 * 2": "01-05 00:00", "@daily": "01-03 00:00", "0 0 L * *": "01-31 00:00",
 		"2027-03-01T09:00": "03-01 09:00", "2027-03-01 09:00:00Z": "03-01 17:00",
 		"0m": "between a minute", "2026-01-01": "in the past", "0 0 30 2 *": "no such day", "61 * * * *": "not one like", "* * * *": "not one like",
-		"every day at 25": "not one like", "@every 1s": "not one like", "": "not one like", "every 9999999w": "a century",
+		"every day at 25": "not one like", "@every 1s": "not one like", "": "not one like", "every 9999999w": "a century", "every 5s": "units are minutes",
 	} {
 		job := &Job{Zone: "Asia/Shanghai"}
 		var err error

@@ -81,10 +81,12 @@ func ParseSchedule(text string, now time.Time) (Schedule, error) {
 	if err == nil && clock.Next(now).IsZero() {
 		err = errors.New("no such day ever comes")
 	}
-	if err != nil {
-		return Schedule{}, fmt.Errorf(`the schedule %q is not one like "30m" (once), "every 2h", "every monday 9am", "0 9 * * 1-5" or "2027-03-01T09:00": %w`, text, err)
+	if err == nil {
+		return schedule, nil
+	} else if len(strings.Fields(schedule.Expr)) < 5 { // it was not meant as cron
+		err = errors.New("its units are minutes, hours, days and weeks")
 	}
-	return schedule, nil
+	return Schedule{}, fmt.Errorf(`the schedule %q is not one like "30m" (once), "every 2h", "every monday 9am", "0 9 * * 1-5" or "2027-03-01T09:00": %w`, text, err)
 }
 
 // Clock gives a job's slots.

@@ -23,6 +23,8 @@ import (
 
 const separator = "\n§\n"
 
+const maxFileBytes = 4 << 20
+
 // File is one file of notes.
 type File struct {
 	Path  string
@@ -34,6 +36,9 @@ func Size(entries []string) int { return utf8.RuneCountInString(strings.Join(ent
 
 // Read returns the entries. A file that is missing has none.
 func (f File) Read() (entries []string, err error) {
+	if info, err := os.Stat(f.Path); err == nil && info.Size() > maxFileBytes {
+		return nil, fmt.Errorf("%s is over the limit of %d MB; shorten it", f.Path, maxFileBytes>>20)
+	}
 	data, err := os.ReadFile(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

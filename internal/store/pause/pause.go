@@ -3,6 +3,7 @@
 package pause
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,12 +60,12 @@ func ForAll(home config.Home) bool {
 func Check(home config.Home) error {
 	for _, all := range []bool{true, false} {
 		note, err := os.ReadFile(file(home, all))
-		switch by := strings.TrimSpace(fmt.Sprintf(" %.200s", note)); {
+		switch by := cmp.Or(strings.TrimSpace(fmt.Sprintf(" %.200s", note)), "by the file "+file(home, all)); {
 		case errors.Is(err, fs.ErrNotExist):
 		case all:
 			return fmt.Errorf("%w for all profiles (%s); `hermes resume --all` lifts that", ErrPaused, by)
 		default:
-			return fmt.Errorf("%w (%s); `hermes resume` lifts that", ErrPaused, by)
+			return fmt.Errorf("%w (%s); `hermes -p %s resume` lifts that", ErrPaused, by, home.Profile)
 		}
 	}
 	return nil

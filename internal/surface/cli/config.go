@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hermes/internal/config"
+	"hermes/internal/profile"
 )
 
 const maxValueBytes = 1 << 20
@@ -199,6 +200,15 @@ func (a *app) checkConfig(home config.Home, withNotes bool) error {
 	report, err := config.Check(home, a.env)
 	if err != nil {
 		return err
+	}
+	if cfg, err := config.Load(home, a.env); err == nil { // or else the report says why
+		unknown, err := profile.CheckToolsets(cfg)
+		if err != nil {
+			report.Faults = append(report.Faults, config.Finding{Where: home.ConfigPath(), Text: err.Error()})
+		}
+		for _, name := range unknown {
+			report.Notes = append(report.Notes, config.Finding{Where: home.ConfigPath(), Text: fmt.Sprintf("there is no toolset %q; `hermes tools list` shows them", name)})
+		}
 	}
 	if withNotes {
 		for _, note := range report.Notes {

@@ -169,7 +169,7 @@ func (a *app) actOnJob(command *cobra.Command, desk profile.JobDesk, args []stri
 		fmt.Fprintf(a.stdout, "Removed %s.\n", plain(job.Title()))
 		return nil
 	case action == "run" && jobs.Book{Home: home}.Served():
-		fmt.Fprintf(a.stdout, "The gateway runs %s now; `hermes cron history %s` shows how that goes.\n", plain(job.Title()), job.ID)
+		fmt.Fprintf(a.stdout, "The gateway runs %s now; `hermes -p %s cron history %s` shows how that goes.\n", plain(job.Title()), home.Profile, job.ID)
 		return nil
 	case action == "run":
 		return a.runDue(command.Context(), desk, job.ID)

@@ -54,8 +54,8 @@ func (a *app) mcpCommand() *cobra.Command {
 }
 
 type mcpFlags struct {
-	url, command, auth, transport string
-	env, headers, include         []string
+	url, command, auth, transport  string
+	env, headers, include, exclude []string
 }
 
 func (a *app) addMCPCommand() *cobra.Command {
@@ -81,8 +81,9 @@ func (a *app) addMCPCommand() *cobra.Command {
 	flags.StringArrayVar(&f.env, "env", nil, "a `NAME=VALUE` for the program; a secret is kept in .env")
 	flags.StringArrayVar(&f.headers, "header", nil, "a `NAME: VALUE` for each request; a secret is kept in .env")
 	flags.StringSliceVar(&f.include, "include", nil, "offer only these `tools`, separated by commas")
+	flags.StringSliceVar(&f.exclude, "exclude", nil, "offer all but these `tools`")
 	command.MarkFlagsOneRequired("url", "command")
-	for _, pair := range [][]string{{"url", "command"}, {"url", "env"}, {"command", "auth"}, {"command", "header"}, {"command", "transport"}} {
+	for _, pair := range [][]string{{"url", "command"}, {"include", "exclude"}, {"url", "env"}, {"command", "auth"}, {"command", "header"}, {"command", "transport"}} {
 		command.MarkFlagsMutuallyExclusive(pair...)
 	}
 	return command
@@ -121,6 +122,7 @@ func (a *app) addMCP(ctx context.Context, name string, args []string, f mcpFlags
 	set("transport", f.transport)
 	set("auth", f.auth)
 	set("tools.include", list(f.include))
+	set("tools.exclude", list(f.exclude))
 	for _, group := range []struct {
 		key, separator string
 		pairs          []string

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -130,6 +131,9 @@ func (s *Server) list(ctx context.Context, l *link) (*Offer, error) {
 // matches takes the server's own name for a tool, or the one that the model sees.
 func (s *Server) matches(pattern, name string) bool {
 	return slices.ContainsFunc([]string{name, config.MCPName(name), prefix(s.name) + config.MCPName(name)}, func(spelling string) bool {
+		if s.settings.Tools.Include == nil { // what is kept out stays out in any case
+			pattern, spelling = strings.ToLower(pattern), strings.ToLower(spelling)
+		}
 		matched, _ := path.Match(pattern, spelling) // loading has checked the pattern
 		return matched
 	})
