@@ -42,7 +42,7 @@ func TestABackupOfARunningGatewayRestores(t *testing.T) {
 	b.stop(syscall.SIGKILL)
 	b.sql("UPDATE sessions SET title = 'after the backup'")
 	contains(t, b.exits(1, "import", "all.zip").stderr, "--yes")
-	b.run("import", "-y", "all.zip")
+	contains(t, b.run("import", "-y", "all.zip").stderr, "skills no longer links to "+b.path("skills"))
 	equal(t, b.sql("PRAGMA integrity_check; SELECT title FROM sessions; SELECT count(queue) FROM go_inbox"), "ok\nsay before the backup\n0")
 	kept, _ := filepath.Glob(b.home + "/backups/before-import-*/state.db")
 	equal(t, sqlIn(t, kept[0], "SELECT title FROM sessions"), "after the backup")

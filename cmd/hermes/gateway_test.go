@@ -101,7 +101,10 @@ func TestPairing(t *testing.T) {
 	b.run("pairing", "approve", "telegram", guest, "--role", "admin")
 	b.asks(guest, "/whoami", "admin")
 
+	b.asks(guest, "/sethome", "home channel")
+	b.run("send", "while it is home")
 	b.run("pairing", "revoke", "telegram", guest)
+	contains(t, b.exits(1, "send", "a report").stderr, "no home channel")
 	b.tell(guest, "say still here")
 	b.asks(owner, "say after", "after")
 	lacks(t, b.transcript(b.direct(guest)), "still here")
@@ -326,4 +329,12 @@ func TestSendingToAnotherChat(t *testing.T) {
 	lacks(t, b.transcript(b.direct(owner)), "SILENT")
 	b.asks(owner, "my password is correct-horse-battery", "Heard", "hidden from the model")
 	lacks(t, b.sql(".dump"), "horse")
+}
+
+func TestStoppingAGatewayNamesAllItsProfiles(t *testing.T) {
+	b := newBotOn(newUser(t), "telegram", telegramtest.New(t))
+	b.run("profile", "create", "dba", "--clone")
+	b.launch("--all")
+	b.awaitStatus("Started", "-p", "dba")
+	contains(t, b.run("-p", "dba", "gateway", "stop").stdout, "default, dba")
 }

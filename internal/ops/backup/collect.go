@@ -20,10 +20,11 @@ import (
 
 // Report is what went into an archive or came out of one.
 type Report struct {
-	Files   int
-	Bytes   int64
-	Skipped []string // each with its reason
-	Damaged []string // databases that went in as they are
+	Files    int
+	Bytes    int64
+	Skipped  []string // each with its reason
+	Unlinked []string // links that a restore has put a copy in place of, each with its target
+	Damaged  []string // databases that went in as they are
 }
 
 // put adds a file to an archive.

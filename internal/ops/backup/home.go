@@ -67,6 +67,9 @@ func Restore(root, file string, confirm func(replaced int) error) (_ Report, kep
 		kept = filepath.Join(root, "backups", "before-import-"+time.Now().Format("20060102-150405.000"))
 	}
 	for _, name := range replaced {
+		if target, err := os.Readlink(filepath.Join(root, name)); err == nil {
+			s.Unlinked = append(s.Unlinked, name+" no longer links to "+target)
+		}
 		if err := move(root, kept, name); err != nil {
 			return Report{}, kept, err
 		}

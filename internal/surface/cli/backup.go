@@ -38,6 +38,9 @@ func (a *app) printArchived(report backup.Report, format, place string) error {
 	for _, skipped := range report.Skipped[:min(len(report.Skipped), 20)] {
 		fmt.Fprintln(a.stderr, "Left out", visible(skipped))
 	}
+	for _, link := range report.Unlinked {
+		fmt.Fprintf(a.stderr, "warning: %s; it is the backup's copy now, so edits there do not count until you link it again\n", visible(link))
+	}
 	if more := len(report.Skipped) - 20; more > 0 {
 		fmt.Fprintln(a.stderr, "Left out", more, "more.")
 	}

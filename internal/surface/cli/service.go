@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -202,9 +203,13 @@ func (s gatewayService) reach(ctx context.Context, onUnit func(service.Unit) err
 
 func (s gatewayService) signal(signal syscall.Signal, format string) func(config.Home) error {
 	return func(home config.Home) error {
+		holder, _ := presence.Gateway(home) // Signal says if there is none
 		pid, err := gateway.Signal(home, signal, signal == syscall.SIGTERM)
 		if err == nil {
 			fmt.Fprintf(s.stdout, format+"\n", pid)
+		}
+		if err == nil && len(holder.Profiles) > 1 {
+			fmt.Fprintf(s.stdout, "That is for each of its profiles: %s.\n", plain(strings.Join(holder.Profiles, ", ")))
 		}
 		return err
 	}

@@ -29,7 +29,21 @@ type Entry struct {
 // Home returns a platform's home channel, which has no Chat if none is set.
 func (d Directory) Home(platform string) outbox.Address {
 	settings, _ := d.Config.Platforms.Chat(platform)
+	if settings.HomeChannel == "" || d.isShutOut(platform, settings.HomeChannel) {
+		return outbox.Address{Platform: platform}
+	}
 	return outbox.Address{Platform: platform, Chat: settings.HomeChannel, Thread: settings.HomeChannelThreadID}
+}
+
+// isShutOut reports whether a chat is known to be the direct one of somebody who may no longer talk.
+func (d Directory) isShutOut(platform, id string) bool {
+	chats, _ := d.Inbox.Chats(platform) // alerts must get out when the database fails
+	door, err := people.DoorOf(d.Config, platform)
+	return err == nil && slices.ContainsFunc(chats, func(chat inbox.Chat) bool {
+		// Their roles are known only when they write, so they are taken to have one that admits.
+		_, admitted := door.Admit(chat.Partner, turn.Origin{Roles: door.AllowedRoles})
+		return chat.Chat == id && chat.Partner != "" && !admitted
+	})
 }
 
 // Admins returns the home channels, and the direct chats that admins have had with the bot.
