@@ -242,6 +242,10 @@ func (l *loader) variable(name string) *node {
 func (l *loader) addTwins() {
 	eachSetting(reflect.TypeFor[Settings](), nil, func(path []string, field reflect.StructField) {
 		name := field.Tag.Get("env")
+		if name == "" {
+			return
+		}
+		path = slices.Clone(path)
 		switch twin, given := l.variable(name), l.file.at(path...); {
 		case twin == nil:
 		case given.blank():

@@ -60,13 +60,17 @@ func typeAt(path []string) reflect.Type {
 	return t
 }
 
-// eachSetting visits the fields of t that are not sections.
+// eachSetting visits the fields of t that are not sections. It runs at every start, so it reuses path: visit must not keep it.
 func eachSetting(t reflect.Type, path []string, visit func([]string, reflect.StructField)) {
-	for field := range keyFields(t) {
-		if below := under(path, field.Tag.Get("yaml")); field.Type.Kind() == reflect.Struct {
-			eachSetting(field.Type, below, visit)
-		} else {
-			visit(below, field)
+	path = slices.Grow(path, 1)
+	for i := range t.NumField() {
+		switch field := t.Field(i); {
+		case field.Anonymous:
+			eachSetting(field.Type, path, visit)
+		case field.Type.Kind() == reflect.Struct:
+			eachSetting(field.Type, append(path, field.Tag.Get("yaml")), visit)
+		default:
+			visit(append(path, field.Tag.Get("yaml")), field)
 		}
 	}
 }

@@ -54,7 +54,11 @@ type Overrides struct {
 
 // Open wires a profile. It starts no process and makes no connection.
 func Open(cfg *config.Config, overrides Overrides) (*Profile, error) {
-	return open(cfg, overrides, nil)
+	p, err := open(cfg, overrides, nil)
+	if err == nil {
+		go tool.Set(p.tools).Specs() // a tenth of a short run, which another core can do meanwhile
+	}
+	return p, err
 }
 
 func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profile, err error) {
@@ -93,7 +97,6 @@ func open(cfg *config.Config, overrides Overrides, previous *Profile) (_ *Profil
 	p.openServers(previous)
 	p.openHooks(previous)
 	p.tools = append(p.allTools(), p.serverTools()...)
-	go tool.Set(p.tools).Specs() // a tenth of a short run, which another core can do meanwhile
 	if err = p.openBackends(previous); err == nil && !overrides.NoModel {
 		err = p.openModels()
 	}

@@ -67,6 +67,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if err := d.uselessness(); err != nil && !d.Replace {
 		d.stop(err)
 	}
+	var memory tidier
 	for ticks := time.Tick(tick); ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
@@ -74,6 +75,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 			if homes, err := d.Homes(); err == nil { // those that are served stay so meanwhile
 				d.admit(homes)
 			}
+			memory.tick()
 		}
 	}
 	d.shutdown()
