@@ -206,7 +206,7 @@ func Defaults() Settings {
 		Model:                  Model{Provider: "auto"},
 		Auxiliary:              Auxiliary{TitleGeneration: SideModel{Timeout: 30}, Approval: SideModel{Timeout: 30}, Compression: SideModel{Timeout: 120}, GoalJudge: SideModel{Timeout: 60}, Vision: SideModel{Timeout: 120}, Curator: SideModel{Timeout: 600}},
 		Approvals:              Approvals{Mode: "manual", CronMode: "deny", Timeout: 60},
-		Security:               Security{RedactSecrets: true, TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true, WebsiteBlocklist: Blocklist{Enabled: true}},
+		Security:               Security{RedactSecrets: true, OSVURL: "https://api.osv.dev", TirithEnabled: true, TirithPath: "tirith", TirithTimeout: 5, TirithFailOpen: true, WebsiteBlocklist: Blocklist{Enabled: true}},
 		STT:                    Voice{Enabled: true},
 		TTS:                    Speech{Voice: Voice{Enabled: true}, Speed: 1},
 		CodeExecution:          CodeExecution{Mode: "project", Timeout: 300, MaxToolCalls: 50},

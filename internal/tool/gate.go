@@ -15,6 +15,7 @@ import (
 	"hermes/internal/guard/secret"
 	"hermes/internal/host"
 	"hermes/internal/store/audit"
+	"hermes/internal/text/plainjson"
 	"hermes/internal/tool/hook"
 	"hermes/internal/turn"
 )
@@ -195,7 +196,7 @@ func (g *Gate) finish(p *passage) {
 	} else if failer, ok := p.value.(Failer); ok {
 		p.Failure = failer.Failure()
 	}
-	p.Result = bound(g.Masker.MaskJSON(string(encode(p.value))), g.MaxResultBytes)
+	p.Result = bound(g.Masker.MaskJSON(string(plainjson.Encode(p.value))), g.MaxResultBytes)
 	p.Failure = g.Masker.Mask(p.Failure)
 	if limit, ok := errors.AsType[Blocked](p.err); ok {
 		p.entry.Verdict, p.entry.Rule = audit.Blocked, limit.Rule
@@ -223,7 +224,7 @@ func bound(result string, limit int) string {
 	if len(result) <= limit {
 		return result
 	}
-	return string(encode(struct {
+	return string(plainjson.Encode(struct {
 		Truncated string `json:"truncated"`
 		Start     string `json:"start"`
 		End       string `json:"end"`

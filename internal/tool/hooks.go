@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"hermes/internal/text/plainjson"
 	"hermes/internal/tool/hook"
 )
 
@@ -73,7 +74,7 @@ func (g *Gate) rewriteOutput(ctx context.Context, p *passage) {
 	_ = json.Unmarshal(fields["exit_code"], &before.ExitCode) // one that still runs has none
 	before.Command, before.ReturnCode = p.Summary, before.ExitCode
 	if text, changed := g.Hooks.Transform(context.WithoutCancel(ctx), hook.TransformTerminalOutput, before, p.env.Notice); changed {
-		fields["output"] = encode(text)
-		p.Result = bound(string(encode(fields)), g.MaxResultBytes)
+		fields["output"] = plainjson.Encode(text)
+		p.Result = bound(string(plainjson.Encode(fields)), g.MaxResultBytes)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"hermes/internal/text/plainjson"
 	"hermes/internal/turn"
 )
 
@@ -23,7 +24,7 @@ func OnHosts(t Tool, names []string) Tool {
 			panic(fmt.Sprintf("tool %s: %v", t.Name, err))
 		}
 		schema.Properties["host"] = &jsonschema.Schema{Type: "string"}
-		return encode(&schema)
+		return plainjson.Encode(&schema)
 	})
 	t.Prepare = func(ctx context.Context, env *Env, arguments json.RawMessage) (Call, error) {
 		var fields map[string]json.RawMessage
@@ -36,7 +37,7 @@ func OnHosts(t Tool, names []string) Tool {
 		}
 		delete(fields, "host")
 		if name == "" {
-			return plain.Prepare(ctx, env, encode(fields))
+			return plain.Prepare(ctx, env, plainjson.Encode(fields))
 		}
 		if env.Caller.Role != turn.Admin {
 			return Call{}, Blocked{"named-host", "only an admin may name a host"}
@@ -47,7 +48,7 @@ func OnHosts(t Tool, names []string) Tool {
 		if elsewhere.Shell, err = env.NamedShell(ctx, name); err != nil {
 			return Call{}, fmt.Errorf("host %s: %w", name, err)
 		}
-		call, err := plain.Prepare(ctx, &elsewhere, encode(fields))
+		call, err := plain.Prepare(ctx, &elsewhere, plainjson.Encode(fields))
 		call.env = &elsewhere
 		return call, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"hermes/internal/text/plainjson"
 	"hermes/internal/turn"
 )
 
@@ -71,7 +72,7 @@ func (s Set) describe(ctx context.Context, env *Env, name string) (d description
 		for _, t := range tools {
 			d.Tools = append(d.Tools, t.spec())
 		}
-		if len(tools) < 2 || len(encode(d)) <= maxDescribed {
+		if len(tools) < 2 || len(plainjson.Encode(d)) <= maxDescribed {
 			return d, err
 		}
 		d = description{Note: "Describe one tool by its name to get its arguments."}

@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"hermes/internal/guard/secret"
+	"hermes/internal/text/plainjson"
 )
 
 // New makes a tool whose schema comes from the struct A: a field is required unless its json
@@ -31,7 +31,7 @@ func New[A any](toolset, name, description string, prepare func(context.Context,
 		Name:        name,
 		Toolset:     toolset,
 		Description: strings.TrimSpace(description),
-		Schema:      sync.OnceValue(func() json.RawMessage { return encode(schema()) }),
+		Schema:      sync.OnceValue(func() json.RawMessage { return plainjson.Encode(schema()) }),
 		Prepare: func(ctx context.Context, env *Env, arguments json.RawMessage) (Call, error) {
 			var args A
 			if err := decode(arguments, schema(), &args); err != nil {
@@ -82,22 +82,11 @@ func decode(arguments json.RawMessage, schema *jsonschema.Schema, args any) erro
 			return fmt.Errorf("the argument %q is required", name)
 		}
 	}
-	err := json.Unmarshal(encode(fields), args)
+	err := json.Unmarshal(plainjson.Encode(fields), args)
 	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
 		return fmt.Errorf("the argument %q takes %s, not this %s", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
 	}
 	return err
-}
-
-// encode leaves <, > and & alone: escaped, they cost tokens and mislead a model that copies code.
-func encode(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("tool: %T is not JSON: %v", value, err))
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 // Object checks the arguments of a tool whose schema is another program's.

@@ -3,12 +3,13 @@
 package secret
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
+
+	"hermes/internal/text/plainjson"
 )
 
 // Placeholder stands where a secret was. It looks like no key, and no real file holds it by chance.
@@ -117,10 +118,4 @@ type maskedError struct {
 func (e maskedError) Error() string { return e.message }
 func (e maskedError) Unwrap() error { return e.cause }
 
-func quote(text string) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSuffix(out.String(), "\n")
-}
+func quote(text string) string { return string(plainjson.Encode(text)) }

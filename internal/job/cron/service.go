@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"hermes/internal/guard/quote"
+	"hermes/internal/job/desks"
 	"hermes/internal/profile"
 	"hermes/internal/store/jobs"
 	"hermes/internal/store/outbox"
@@ -28,7 +29,7 @@ const (
 var errStopping = errors.New("the gateway stopped during the run, which is not repeated")
 
 // Service schedules the jobs of the gateway's profiles. Its zero value is ready.
-type Service struct{ desks sync.Map }
+type Service struct{ desks.Set }
 
 // desk is the scheduler of one profile. While nothing is due, it costs a look at the time of jobs.json.
 type desk struct {
@@ -49,7 +50,7 @@ type desk struct {
 
 // Serve implements gateway.Service. Faults go to the log and the admins, since they stop no listener.
 func (s *Service) Serve(live *profile.Live) (string, error) {
-	known, ok := s.desks.Load(live)
+	known, ok := s.ByProfile.Load(live)
 	if !ok {
 		alive, err := jobs.Book{Home: live.Home}.Serve()
 		if err != nil {
@@ -57,7 +58,7 @@ func (s *Service) Serve(live *profile.Live) (string, error) {
 		}
 		d := &desk{live: live, alive: alive}
 		d.ctx, d.cancel = context.WithCancelCause(context.Background())
-		s.desks.Store(live, d)
+		s.ByProfile.Store(live, d)
 		known = d
 	}
 	known.(*desk).look()
@@ -131,8 +132,8 @@ func alert(p *profile.Profile, text string) error {
 	return err
 }
 
-// stop starts no more runs, and cancels those that outlast ctx.
-func (d *desk) stop(ctx context.Context) {
+// Stop starts no more runs, and cancels those that outlast ctx.
+func (d *desk) Stop(ctx context.Context) {
 	d.mu.Lock()
 	d.stopped = true
 	runner := d.runner
@@ -145,20 +146,4 @@ func (d *desk) stop(ctx context.Context) {
 	}
 }
 
-// Drop implements gateway.Service.
-func (s *Service) Drop(live *profile.Live) {
-	if known, ok := s.desks.LoadAndDelete(live); ok {
-		ctx, cancel := context.WithCancel(context.Background())
-		cancel()
-		known.(*desk).stop(ctx)
-	}
-}
-
-// Shutdown implements gateway.Service.
-func (s *Service) Shutdown(ctx context.Context) {
-	var all sync.WaitGroup
-	for _, known := range s.desks.Range {
-		all.Go(func() { known.(*desk).stop(ctx) })
-	}
-	all.Wait()
-}
+var _ desks.Desk = (*desk)(nil)

@@ -15,6 +15,7 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/guard/quote"
 	"hermes/internal/store/webhooks"
+	"hermes/internal/text/plainjson"
 )
 
 // How many characters a template takes from the body for one placeholder.
@@ -45,7 +46,7 @@ func parse(header http.Header, data []byte) (e event, _ error) {
 			for name := range form {
 				fields[name] = form.Get(name)
 			}
-			e.raw = encode(fields)
+			e.raw = plainjson.Encode(fields)
 		}
 	}
 	decoder := json.NewDecoder(bytes.NewReader(e.raw))
@@ -95,7 +96,7 @@ func (e event) fill(template string, wrap func(string) string) string {
 		case string:
 			return wrap(cut(value, stringChars))
 		default:
-			return wrap(cut(string(encode(value)), objectChars))
+			return wrap(cut(string(plainjson.Encode(value)), objectChars))
 		}
 	})
 }
@@ -130,12 +131,4 @@ func cut(text string, chars int) string {
 		return short + "…"
 	}
 	return text
-}
-
-func encode(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON, or is made of strings
-	return bytes.TrimSpace(out.Bytes())
 }

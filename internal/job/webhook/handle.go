@@ -22,6 +22,7 @@ import (
 	"hermes/internal/store/skills"
 	"hermes/internal/store/statedb"
 	"hermes/internal/store/webhooks"
+	"hermes/internal/text/plainjson"
 	"hermes/internal/toolset/sendtool"
 )
 
@@ -139,7 +140,7 @@ func comment(ctx context.Context, cfg *config.Config, target config.WebhookTarge
 	defer cancel()
 	var complaint bytes.Buffer
 	command := exec.CommandContext(ctx, "gh", "api", path, "--input", "-")
-	command.Stdin, command.Stderr, command.Env, command.WaitDelay = bytes.NewReader(encode(map[string]string{"body": text})), &complaint, cfg.ChildEnv(), time.Second
+	command.Stdin, command.Stderr, command.Env, command.WaitDelay = bytes.NewReader(plainjson.Encode(map[string]string{"body": text})), &complaint, cfg.ChildEnv(), time.Second
 	for _, name := range []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GH_HOST"} {
 		if value := cfg.Var(name); value != "" {
 			command.Env = append(command.Env, name+"="+value)

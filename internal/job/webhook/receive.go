@@ -14,6 +14,7 @@ import (
 	"hermes/internal/profile"
 	"hermes/internal/store/pause"
 	"hermes/internal/store/webhooks"
+	"hermes/internal/text/plainjson"
 )
 
 // sendPatience is how long the sender of a plain message waits to hear how it went. GitHub hangs up at ten seconds.
@@ -36,7 +37,7 @@ func (a answer) write(w http.ResponseWriter) {
 		w.Header().Set("Retry-After", "60")
 	}
 	w.WriteHeader(a.code)
-	_, _ = w.Write(append(encode(a), '\n')) // the sender may have left
+	_, _ = w.Write(append(plainjson.Encode(a), '\n')) // the sender may have left
 }
 
 func (d *desk) handler() http.Handler {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"hermes/internal/job/desks"
 	"hermes/internal/profile"
 	"hermes/internal/store/inbox"
 	"hermes/internal/store/outbox"
@@ -27,7 +28,7 @@ const (
 var errStopping = errors.New("the gateway is stopping")
 
 // Service listens for the gateway's profiles. Its zero value is ready.
-type Service struct{ desks sync.Map }
+type Service struct{ desks.Set }
 
 // desk is the listener and the workers of one profile. Only the gateway that holds the profile has one.
 type desk struct {
@@ -55,7 +56,7 @@ func (s *Service) Serve(live *profile.Live) (address string, _ error) {
 	if cfg.Platforms.Webhook.Enabled {
 		address = webhooks.Book{Config: cfg}.Address()
 	}
-	known, ok := s.desks.Load(live)
+	known, ok := s.ByProfile.Load(live)
 	if !ok && address == "" {
 		return "", nil
 	} else if !ok {
@@ -63,7 +64,7 @@ func (s *Service) Serve(live *profile.Live) (address string, _ error) {
 		if err != nil {
 			return "", fmt.Errorf("webhooks: %w", err)
 		}
-		s.desks.Store(live, d)
+		s.ByProfile.Store(live, d)
 		known = d
 	}
 	d := known.(*desk)
@@ -183,8 +184,8 @@ func (d *desk) dispatch() {
 	}
 }
 
-// stop takes nothing more, and cuts off the turns that outlast ctx. They go on at the next start.
-func (d *desk) stop(ctx context.Context) {
+// Stop takes nothing more, and cuts off the turns that outlast ctx. They go on at the next start.
+func (d *desk) Stop(ctx context.Context) {
 	d.mu.Lock()
 	d.stopped = true
 	server := d.server
@@ -199,20 +200,4 @@ func (d *desk) stop(ctx context.Context) {
 	d.work.Wait()
 }
 
-// Drop implements gateway.Service.
-func (s *Service) Drop(live *profile.Live) {
-	if known, ok := s.desks.LoadAndDelete(live); ok {
-		ctx, cancel := context.WithCancel(context.Background())
-		cancel()
-		known.(*desk).stop(ctx)
-	}
-}
-
-// Shutdown implements gateway.Service.
-func (s *Service) Shutdown(ctx context.Context) {
-	var all sync.WaitGroup
-	for _, known := range s.desks.Range {
-		all.Go(func() { known.(*desk).stop(ctx) })
-	}
-	all.Wait()
-}
+var _ desks.Desk = (*desk)(nil)

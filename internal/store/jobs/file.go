@@ -16,6 +16,7 @@ import (
 	"hermes/internal/atomicfile"
 	"hermes/internal/config"
 	"hermes/internal/store/pause"
+	"hermes/internal/text/plainjson"
 )
 
 // Book is one profile's jobs.
@@ -101,7 +102,7 @@ func (b Book) Update(change func(list *[]*Job) error) error {
 		return nil
 	}
 	var data bytes.Buffer
-	_ = json.Indent(&data, encode(struct { // it has just been encoded
+	_ = json.Indent(&data, plainjson.Encode(struct { // it has just been encoded
 		Jobs    []json.RawMessage `json:"jobs"`
 		Updated Stamp             `json:"updated_at"`
 	}{entries, Stamp{time.Now()}}), "", "  ")

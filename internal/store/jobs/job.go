@@ -15,6 +15,7 @@ import (
 
 	"hermes/internal/store/outbox"
 	"hermes/internal/store/people"
+	"hermes/internal/text/plainjson"
 )
 
 // The values of Job.State.
@@ -94,7 +95,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 	if t == "" {
 		return []byte("null"), nil
 	}
-	return encode(string(t)), nil
+	return plainjson.Encode(string(t)), nil
 }
 
 func (t *Text) UnmarshalJSON(data []byte) error {
@@ -136,7 +137,7 @@ func (s Stamp) MarshalJSON() ([]byte, error) {
 	if s.IsZero() {
 		return []byte("null"), nil
 	}
-	return encode(s.Format("2006-01-02T15:04:05.999999-07:00")), nil
+	return plainjson.Encode(s.Format("2006-01-02T15:04:05.999999-07:00")), nil
 }
 
 func (s *Stamp) UnmarshalJSON(data []byte) (err error) {
@@ -171,13 +172,13 @@ func decode(raw json.RawMessage) *Job {
 	if len(job.Skills) == 0 && job.Skill != "" {
 		job.Skills = List{string(job.Skill)}
 	}
-	job.asRead = encode(job)
+	job.asRead = plainjson.Encode(job)
 	return job
 }
 
 // encoded returns the job's entry, and whether that differs from the file's. Only what was changed is rewritten.
 func (j *Job) encoded() (_ json.RawMessage, changed bool) {
-	now := encode(j)
+	now := plainjson.Encode(j)
 	if j.raw == nil {
 		return now, true
 	} else if j.Broken != nil || bytes.Equal(now, j.asRead) {
@@ -187,16 +188,7 @@ func (j *Job) encoded() (_ json.RawMessage, changed bool) {
 	_ = errors.Join(json.Unmarshal(j.raw, &members), json.Unmarshal(j.asRead, &before), json.Unmarshal(now, &after)) // each has been parsed or encoded
 	maps.DeleteFunc(after, func(key string, value json.RawMessage) bool { return bytes.Equal(value, before[key]) })
 	maps.Copy(members, after)
-	return encode(members), true
-}
-
-// encode leaves <, > and & readable.
-func encode(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only plain values, and JSON that has been parsed
-	return bytes.TrimSpace(out.Bytes())
+	return plainjson.Encode(members), true
 }
 
 // Title is the job's name, or else its id.

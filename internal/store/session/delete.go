@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hermes/internal/store/statedb"
+	"hermes/internal/text/plainjson"
 )
 
 // Stale returns the conversations that ended before cutoff, from one source or from all.
@@ -25,7 +26,7 @@ func (s *Store) Delete(ids ...string) error {
 			doomed := json.RawMessage(tx.Text(`WITH RECURSIVE doomed(id) AS (SELECT value FROM json_each(?)
 				UNION SELECT parent.id FROM doomed, sessions child, sessions parent WHERE child.id = doomed.id AND `+continues+`
 				UNION SELECT s.id FROM doomed, sessions s WHERE s.parent_session_id = doomed.id AND `+isSubAgent+`)
-				SELECT json_group_array(id) FROM doomed`, json.RawMessage(encode(batch))))
+				SELECT json_group_array(id) FROM doomed`, json.RawMessage(plainjson.Encode(batch))))
 			const isDoomed = ` IN (SELECT value FROM json_each(?))`
 			tx.Exec(`UPDATE sessions SET parent_session_id = NULL WHERE parent_session_id`+isDoomed, doomed)
 			unindex(tx, doomed)

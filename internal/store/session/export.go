@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hermes/internal/store/statedb"
+	"hermes/internal/text/plainjson"
 )
 
 // Export writes one JSON line a session: all its columns, and "messages" with all of theirs.
@@ -20,7 +21,7 @@ func (s *Store) Export(w io.Writer, id, source string) (count int, err error) {
 			for row := range tx.Rows(`SELECT * FROM sessions WHERE id = ?`, id) {
 				session := scanRecord(row)
 				session["messages"] = messages
-				if _, err := w.Write(append(encode(session), '\n')); err != nil {
+				if _, err := w.Write(append(plainjson.Encode(session), '\n')); err != nil {
 					return err
 				}
 				count++

@@ -1,12 +1,12 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"strings"
 
 	"hermes/internal/store/statedb"
+	"hermes/internal/text/plainjson"
 	"hermes/internal/turn"
 )
 
@@ -94,7 +94,7 @@ type contentPart struct {
 func encodeContent(message turn.Message) string {
 	if len(message.Images) == 0 {
 		if strings.HasPrefix(message.Text, structured) {
-			return structured + string(encode(message.Text))
+			return structured + string(plainjson.Encode(message.Text))
 		}
 		return message.Text
 	}
@@ -107,7 +107,7 @@ func encodeContent(message turn.Message) string {
 		part.Image.URL = image.URL
 		parts = append(parts, part)
 	}
-	return structured + string(encode(parts))
+	return structured + string(plainjson.Encode(parts))
 }
 
 func decodeContent(content string) (text string, images []turn.Image) {
@@ -153,7 +153,7 @@ func encodeCalls(calls []turn.ToolCall) json.RawMessage {
 	for i, call := range calls {
 		stored[i] = storedCall{call.ID, "function", storedFunction{call.Name, call.Arguments}, call.Extra}
 	}
-	return encode(stored)
+	return plainjson.Encode(stored)
 }
 
 func decodeCalls(column []byte) (calls []turn.ToolCall) {
@@ -171,13 +171,4 @@ func decodeCalls(column []byte) (calls []turn.ToolCall) {
 		calls = append(calls, turn.ToolCall{ID: call.ID, Name: function.Name, Arguments: function.Arguments, Extra: call.Extra})
 	}
 	return calls
-}
-
-// encode writes JSON without escaping <, > and &, so that it stays searchable.
-func encode(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only strings, and JSON that has been parsed, come here
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"hermes/internal/store/statedb"
+	"hermes/internal/text/plainjson"
 	"hermes/internal/turn"
 )
 
@@ -50,7 +51,7 @@ func (s *Store) Page(id string, message int64, size int) (page Page, err error) 
 		if end < len(ids) {
 			page.Later = ids[end]
 		}
-		for row := range tx.Rows(`SELECT `+messageColumns+` FROM messages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id`, json.RawMessage(encode(ids[start:end]))) {
+		for row := range tx.Rows(`SELECT `+messageColumns+` FROM messages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id`, json.RawMessage(plainjson.Encode(ids[start:end]))) {
 			page.Messages = append(page.Messages, scanMessage(row))
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hermes/internal/store/statedb"
+	"hermes/internal/text/plainjson"
 	"hermes/internal/turn"
 )
 
@@ -46,13 +47,13 @@ func (s *Store) Branch(from, to string) error {
 	return s.writeMessages(func(tx *statedb.Tx) {
 		tx.Exec(`INSERT INTO sessions (id, source, user_id, model, parent_session_id, model_config, started_at)
 			SELECT ?, source, user_id, model, id, ?, ? FROM sessions WHERE id = ?`,
-			to, json.RawMessage(encode(map[string]string{"_branched_from": from})), time.Now(), from)
+			to, json.RawMessage(plainjson.Encode(map[string]string{"_branched_from": from})), time.Now(), from)
 		suggestTitle(tx, to, tx.Text(`SELECT title FROM sessions WHERE id = ?`, from))
 		tx.Exec(`INSERT INTO go_session_state SELECT ?, key, value FROM go_session_state WHERE session_id = ?`, to, from)
 		copies := make([]int64, len(messages))
 		for i, message := range messages {
 			copies[i] = insertMessage(tx, to, message)
 		}
-		tx.Exec(setState, to, viewKey, json.RawMessage(encode(readView(tx, from).renumber(messages, copies))))
+		tx.Exec(setState, to, viewKey, json.RawMessage(plainjson.Encode(readView(tx, from).renumber(messages, copies))))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"hermes/internal/store/statedb"
+	"hermes/internal/text/plainjson"
 	"hermes/internal/turn"
 )
 
@@ -58,7 +59,7 @@ func (s *Store) View(id string) (view View, err error) {
 
 // SetView replaces a session's view.
 func (s *Store) SetView(id string, view View) error {
-	return s.SetState(id, viewKey, string(encode(view)))
+	return s.SetState(id, viewKey, string(plainjson.Encode(view)))
 }
 
 func readView(tx *statedb.Tx, id string) (view View) {

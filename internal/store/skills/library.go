@@ -33,9 +33,7 @@ type Library struct {
 func NewLibrary(cfg *config.Config) Library {
 	l := Library{Dir: cfg.Home.Path("skills"), Settings: cfg.Skills, cachePath: cfg.Home.Path("cache", "skills.json")}
 	for _, dir := range cfg.Skills.ExternalDirs {
-		if rest, inHome := strings.CutPrefix(dir, "~/"); inHome {
-			dir = filepath.Join(cfg.Inherited["HOME"], rest)
-		} else if !filepath.IsAbs(dir) {
+		if dir = config.ExpandHome(cfg.Inherited, dir); !filepath.IsAbs(dir) {
 			dir = cfg.Home.Path(dir)
 		}
 		l.External = append(l.External, dir)

@@ -5,12 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"hermes/internal/text/printable"
 	"hermes/internal/turn"
 )
 
@@ -38,10 +37,10 @@ func (v *view) Approve(ctx context.Context, request turn.Approval) (turn.Answer,
 	}
 	id, running := v.asking()
 	call := sdk.ToolCallUpdate{ToolCallId: id, Content: sdk.PatchSet([]sdk.ToolCallContent{
-		block(visible(request.Action)), block(visible("On host " + place + "\nReason: " + request.Reason)),
+		block(printable.Visible(request.Action)), block(printable.Visible("On host " + place + "\nReason: " + request.Reason)),
 	})}
 	// Some editors show nothing but the title of a request.
-	call.Title = sdk.PatchSet(fmt.Sprintf("%s (on %s)", strings.ReplaceAll(visible(request.Action), "\n", `\n`), request.Host))
+	call.Title = sdk.PatchSet(fmt.Sprintf("%s (on %s)", strings.ReplaceAll(printable.Visible(request.Action), "\n", `\n`), request.Host))
 	response, err := v.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: v.id, ToolCall: call, Options: options})
 	if ctx.Err() != nil {
 		return turn.Answer{}, ctx.Err()
@@ -73,17 +72,4 @@ func (v *view) asking() (_ sdk.ToolCallId, running bool) {
 // Clarify implements turn.Asker.
 func (v *view) Clarify(context.Context, string, []string) (string, error) {
 	return "", errors.New("an editor cannot ask in the middle of a turn: put the question in your reply")
-}
-
-// visible spells out every character that cannot be seen, for text that a person must judge.
-func visible(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r == '\n' || unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
 }

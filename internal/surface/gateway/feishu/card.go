@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/text/plainjson"
 )
 
 // element is a component of a card, in version 2.0 of its JSON.
@@ -61,7 +62,7 @@ func card(body element, to platform.Target, message platform.Outgoing) content {
 	if len(row.Columns) > 0 {
 		c.Body.Elements = append(c.Body.Elements, row)
 	}
-	return content{"interactive", string(encode(c))}
+	return content{"interactive", string(plainjson.Encode(c))}
 }
 
 // offer tries each way to show a message, the best first, until one is not refused. A card comes
@@ -82,7 +83,7 @@ func offer(to platform.Target, message platform.Outgoing, editing bool, try func
 		forms = append(forms, card(element{Tag: "div", Text: plainText(plain)}, to, message))
 	}
 	var err error
-	for _, form := range append(forms, content{"text", string(encode(map[string]string{"text": plain}))}) {
+	for _, form := range append(forms, content{"text", string(plainjson.Encode(map[string]string{"text": plain}))}) {
 		if err = try(form); !refused(err) {
 			break
 		}

@@ -21,6 +21,7 @@ import (
 	"hermes/internal/config"
 	"hermes/internal/guard/secret"
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/text/plainjson"
 )
 
 const (
@@ -84,22 +85,13 @@ const (
 
 func refused(err error) bool { return errors.As(err, new(platform.Refusal)) }
 
-// encode leaves <, > and & as they are, since the limits count bytes.
-func encode(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // they are all plain structs and maps of text
-	return bytes.TrimSpace(out.Bytes())
-}
-
 type request struct {
 	method, path, contentType string
 	body                      []byte
 }
 
 func jsonRequest(method, path string, body any) request {
-	return request{method, path, jsonType, encode(body)}
+	return request{method, path, jsonType, plainjson.Encode(body)}
 }
 
 func get(path string) request { return request{method: http.MethodGet, path: path} }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/text/plainjson"
 )
 
 const (
@@ -75,7 +76,7 @@ func (r *receiver) handle(ctx context.Context, payload []byte) (answer []byte, e
 		defer cancel()
 		at := platform.Target{Chat: e.Context.Chat, Thread: e.Action.Value.Thread}
 		if toast := r.sink.Click(platform.Click{At: at, From: r.sender(ctx, e.Operator.ID), Data: e.Action.Value.Data}); toast != "" {
-			return encode(map[string]map[string]string{"toast": {"type": "info", "content": toast}}), nil
+			return plainjson.Encode(map[string]map[string]string{"toast": {"type": "info", "content": toast}}), nil
 		}
 	case e.Sender.ID.ID != r.bot && e.Message.Type != "system":
 		m := r.message(ctx, e)

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/text/plainjson"
 )
 
 const (
@@ -127,7 +128,7 @@ func (a *adapter) upload(ctx context.Context, kind, store string, file platform.
 	body, contentType := platform.Form(fields, store, file)
 	var answer struct{ Data map[string]string }
 	err := a.call(ctx, request{http.MethodPost, "/open-apis/im/v1/" + store + "s", contentType, body}, &answer)
-	return content{kind, string(encode(map[string]string{store + "_key": answer.Data[store+"_key"]}))}, err
+	return content{kind, string(plainjson.Encode(map[string]string{store + "_key": answer.Data[store+"_key"]}))}, err
 }
 
 func (a *adapter) Download(ctx context.Context, attachment platform.Attachment) (body io.ReadCloser, err error) {

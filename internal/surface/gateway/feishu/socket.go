@@ -17,6 +17,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"hermes/internal/surface/gateway/platform"
+	"hermes/internal/text/plainjson"
 )
 
 const (
@@ -142,7 +143,7 @@ func (c *connection) answer(ctx context.Context, frame Frame) error {
 	if reply.Data, err = c.handle(ctx, payload); err != nil {
 		reply.Code = http.StatusInternalServerError
 	}
-	frame.Payload = encode(reply)
+	frame.Payload = plainjson.Encode(reply)
 	frame.Headers = append(frame.Headers, Header{"biz_rt", strconv.FormatInt(time.Since(started).Milliseconds(), 10)})
 	return c.write(frame)
 }

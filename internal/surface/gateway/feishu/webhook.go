@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"hermes/internal/text/plainjson"
 )
 
 const maxEvent = 1 << 20
@@ -58,7 +60,7 @@ func (r *receiver) serve(ctx context.Context) error {
 func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status, answer := h.respond(w, r)
 	if answer == nil {
-		answer = encode(map[string]string{"msg": http.StatusText(status)})
+		answer = plainjson.Encode(map[string]string{"msg": http.StatusText(status)})
 	}
 	w.Header().Set("Content-Type", jsonType)
 	w.WriteHeader(status)
@@ -85,7 +87,7 @@ func (h *webhook) respond(w http.ResponseWriter, r *http.Request) (status int, a
 	}
 	h.sink.Contact()
 	if challenge != "" {
-		return http.StatusOK, encode(map[string]string{"challenge": challenge})
+		return http.StatusOK, plainjson.Encode(map[string]string{"challenge": challenge})
 	}
 	if answer, err = h.handle(r.Context(), payload); err != nil {
 		return http.StatusInternalServerError, nil
