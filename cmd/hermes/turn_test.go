@@ -177,8 +177,14 @@ func TestAToolThatIsOffIsNeitherOfferedNorCallable(t *testing.T) {
 func TestAMisspeltToolsetIsAnError(t *testing.T) {
 	u := newUser(t)
 	contains(t, u.exits(1, "-z", "go", "-t", "fiel").stderr, `"fiel"`, "file")
+	contains(t, u.exits(1, "config", "set", "agent.disabled_toolsets", "web,termnal").stderr, "nothing was changed", `"termnal"`)
+	lacks(t, u.run("config", "get", "agent.disabled_toolsets").stdout, "web")
+	contains(t, u.run("config", "set", "toolsets", "fiel").stderr, `no toolset "fiel"`)
 	u.configure("agent:\n  disabled_toolsets: [termnal]")
 	contains(t, u.exits(1, "-z", "go").stderr, "termnal", "switches nothing off")
+	u.run("config", "set", "toolsets", "file") // a fault that was there stands in nobody's way
+	u.run("config", "set", "agent.disabled_toolsets", "terminal")
+	u.run("config", "check")
 }
 
 func TestToolsOnDemand(t *testing.T) {

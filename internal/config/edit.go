@@ -27,8 +27,8 @@ type editor struct {
 }
 
 // Set gives a key of config.yaml, or an UPPER_CASE variable of .env, a value. A secret
-// always goes to .env. Nothing is written if the change would be a fault.
-func Set(home Home, inherited Env, key, value string) (Change, error) {
+// always goes to .env. Nothing is written if the change would be a fault, here or to one of vets.
+func Set(home Home, inherited Env, key, value string, vets ...Vet) (Change, error) {
 	path, err := parseKey(key)
 	if err != nil {
 		return Change{}, err
@@ -37,7 +37,30 @@ func Set(home Home, inherited Env, key, value string) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	return edit(home, inherited, path, true, assign)
+	return edit(home, inherited, path, true, func(e *editor) error {
+		before := *e
+		if err := assign(e); err != nil {
+			return err
+		}
+		for _, vet := range vets {
+			if fault := e.vet(home, inherited, vet); fault != "" && fault != before.vet(home, inherited, vet) {
+				return fmt.Errorf("nothing was changed: %s", fault)
+			}
+		}
+		return nil
+	})
+}
+
+// Vet finds a fault in settings that this package cannot judge, such as the name of a toolset.
+type Vet func(*Config) error
+
+func (e editor) vet(home Home, inherited Env, vet Vet) (fault string) {
+	if c, err := loadFrom(home, inherited, e.file, e.dotenv); err == nil { // or else check says why
+		if err := vet(c); err != nil {
+			return err.Error()
+		}
+	}
+	return ""
 }
 
 // Unset removes a key, under each of its spellings, or a variable.

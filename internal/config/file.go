@@ -19,6 +19,9 @@ import (
 
 const maxFileBytes = 4 << 20
 
+// MaxRecordsBytes bounds the JSON files that commands add to: jobs, routes and people.
+const MaxRecordsBytes = 64 << 20
+
 // textFile is a small file that people edit by hand.
 type textFile struct {
 	path string
@@ -32,27 +35,32 @@ func ReadText(path string) (string, error) {
 	return file.text, err
 }
 
-// readText reads path. A file that does not exist is empty.
-func readText(path string) (textFile, error) {
-	file := textFile{path: path}
+// ReadSaved reads a file of the home, decoded as its byte order mark says. One that does not exist is empty.
+func ReadSaved(path string, limit int) ([]byte, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A checkout that moved must not turn the user's limits into defaults.
 		if target, err := os.Readlink(path); err == nil {
-			return file, fmt.Errorf("%s links to %s, which does not exist; restore it or remove the link", path, target)
+			return nil, fmt.Errorf("%s links to %s, which does not exist; restore it or remove the link", path, target)
 		}
-		return file, nil
+		return nil, nil
 	}
 	if err != nil {
-		return file, err
+		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MB; shorten it", path, limit>>20)
+	}
+	return data, err
+}
+
+func readText(path string) (textFile, error) {
+	file := textFile{path: path}
+	data, err := ReadSaved(path, maxFileBytes)
 	if err != nil {
 		return file, err
-	}
-	if len(data) > maxFileBytes {
-		return file, fmt.Errorf("%s is over the limit of %d MB; shorten it", path, maxFileBytes>>20)
 	}
 	text := string(data)
 	file.crlf = strings.Contains(text, "\r\n")

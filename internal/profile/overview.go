@@ -2,9 +2,11 @@ package profile
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 
 	"hermes/internal/agent"
 	"hermes/internal/config"
@@ -52,11 +54,30 @@ func Toolsets(cfg *config.Config, surface string) (list []Toolset, _ error) {
 }
 
 // CheckToolsets returns what keeps the profile from starting, and the names that switch nothing on.
-func CheckToolsets(cfg *config.Config) (unknown []string, _ error) {
+func CheckToolsets(cfg *config.Config) (notes []config.Finding, _ error) {
 	names := slices.Concat(append(slices.Collect(maps.Values(cfg.PlatformToolsets)), cfg.Toolsets, cfg.Team.MemberToolsets)...)
 	unknown, err := unknownToolsets(cfg, tool.Selection{Enabled: names, Disabled: cfg.Agent.DisabledToolsets, Custom: cfg.CustomToolsets})
 	slices.Sort(unknown)
-	return slices.Compact(unknown), err
+	for _, name := range slices.Compact(unknown) {
+		notes = append(notes, config.Finding{Where: cfg.Home.ConfigPath(), Text: fmt.Sprintf("there is no toolset %q; `hermes tools list` shows them", name)})
+	}
+	return notes, err
+}
+
+// Set is config.Set for a key that a person chose, which may be one that names toolsets.
+func Set(home config.Home, inherited config.Env, key, value string) (config.Change, error) {
+	if !strings.Contains(strings.ToLower(key), "toolsets") {
+		return config.Set(home, inherited, key, value)
+	}
+	change, err := config.Set(home, inherited, key, value, func(cfg *config.Config) error {
+		_, err := CheckToolsets(cfg)
+		return err
+	})
+	if cfg, unloaded := config.Load(home, inherited); err == nil && unloaded == nil {
+		notes, _ := CheckToolsets(cfg) // a fault that is left was there before
+		change.Warnings = append(change.Warnings, notes...)
+	}
+	return change, err
 }
 
 // unknownToolsets starts the plugins only if a name could be one of theirs.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,10 +26,8 @@ func (b Book) Path() string { return b.Home.Path("cron", "jobs.json") }
 
 // List reads the jobs. One that cannot be used is Broken, and harms no other.
 func (b Book) List() (list []*Job, _ error) {
-	data, err := os.ReadFile(b.Path())
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))); errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
-		return nil, nil
-	} else if err != nil {
+	data, err := config.ReadSaved(b.Path(), config.MaxRecordsBytes)
+	if data = bytes.TrimSpace(data); err != nil || len(data) == 0 {
 		return nil, err
 	}
 	var file struct {
@@ -107,6 +104,9 @@ func (b Book) Update(change func(list *[]*Job) error) error {
 		Updated Stamp             `json:"updated_at"`
 	}{entries, Stamp{time.Now()}}), "", "  ")
 	path := b.Path()
+	if data.Len() >= config.MaxRecordsBytes {
+		return fmt.Errorf("nothing was changed: %s would pass its limit of %d MB; remove or shorten some jobs", path, config.MaxRecordsBytes>>20)
+	}
 	if target, err := filepath.EvalSymlinks(path); err == nil { // it may be kept in a checkout
 		path = target
 	}

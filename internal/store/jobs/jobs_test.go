@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"hermes/internal/config"
@@ -104,5 +105,23 @@ func TestAnEditKeepsWhatItDoesNotKnow(t *testing.T) {
 	}
 	if _, err := editor.Create(Change{Schedule: new("1h"), Prompt: new("x")}); err == nil || !strings.Contains(err.Error(), "near line") {
 		t.Errorf("a file that was cut off gave %v", err)
+	}
+}
+
+func TestAFileInUTF16IsReadAndAHugeOneRefused(t *testing.T) {
+	dir := t.TempDir()
+	book := Book{config.Home{Root: dir, Dir: dir}}
+	saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`[{"id": "a", "prompt": "巡检", "schedule": {"kind": "interval", "minutes": 5}}]`)
+	if err := os.MkdirAll(book.Home.Path("cron"), 0o700); err != nil || os.WriteFile(book.Path(), []byte(saved), 0o600) != nil {
+		t.Fatal(err)
+	}
+	if list, err := book.List(); err != nil || len(list) != 1 || list[0].Prompt != "巡检" {
+		t.Errorf("got %v, %v", list, err)
+	}
+	if os.WriteFile(book.Path(), nil, 0o600) != nil || os.Truncate(book.Path(), 2<<30) != nil {
+		t.Fatal("cannot write")
+	}
+	if _, err := book.List(); err == nil || !strings.Contains(err.Error(), "limit of 64 MB") {
+		t.Errorf("a file of 2 GB gave %v", err)
 	}
 }

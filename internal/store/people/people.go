@@ -90,11 +90,11 @@ func (b Book) dirs() [2]string {
 func read[T any](b Book, name string) (map[string]T, error) {
 	all := map[string]T{}
 	for _, dir := range b.dirs() {
-		data, err := os.ReadFile(filepath.Join(dir, name))
-		if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))); errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
-			continue
-		} else if err != nil {
+		data, err := config.ReadSaved(filepath.Join(dir, name), config.MaxRecordsBytes)
+		if err != nil {
 			return nil, err
+		} else if len(bytes.TrimSpace(data)) == 0 {
+			continue
 		}
 		var some map[string]T
 		if err := json.Unmarshal(data, &some); err != nil {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"os"
@@ -116,13 +115,11 @@ func (b Book) complete(r Route) Route {
 }
 
 func (b Book) read() (routes map[string]json.RawMessage, _ error) {
-	data, err := os.ReadFile(b.path())
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))); errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
-		return nil, nil
-	} else if err == nil {
-		err = json.Unmarshal(data, &routes)
+	data, err := config.ReadSaved(b.path(), config.MaxRecordsBytes)
+	if data = bytes.TrimSpace(data); err != nil || len(data) == 0 {
+		return nil, err
 	}
-	if err != nil {
+	if err := json.Unmarshal(data, &routes); err != nil {
 		return nil, fmt.Errorf("%s cannot be read, so its routes take nothing until it is mended: %w", b.path(), err)
 	}
 	return routes, nil

@@ -142,7 +142,7 @@ func (a *app) setConfig(home config.Home, args []string) error {
 		}
 		args = append(args, value)
 	}
-	change, err := config.Set(home, a.env, args[0], args[1])
+	change, err := profile.Set(home, a.env, args[0], args[1])
 	return a.reportChange(change, err, "Set %s in %s\n", "%s has that value already\n")
 }
 
@@ -202,13 +202,11 @@ func (a *app) checkConfig(home config.Home, withNotes bool) error {
 		return err
 	}
 	if cfg, err := config.Load(home, a.env); err == nil { // or else the report says why
-		unknown, err := profile.CheckToolsets(cfg)
+		notes, err := profile.CheckToolsets(cfg)
 		if err != nil {
 			report.Faults = append(report.Faults, config.Finding{Where: home.ConfigPath(), Text: err.Error()})
 		}
-		for _, name := range unknown {
-			report.Notes = append(report.Notes, config.Finding{Where: home.ConfigPath(), Text: fmt.Sprintf("there is no toolset %q; `hermes tools list` shows them", name)})
-		}
+		report.Notes = append(report.Notes, notes...)
 	}
 	if withNotes {
 		for _, note := range report.Notes {

@@ -63,11 +63,11 @@ func (v *visit) changeSetting() (_ outcome, err error) {
 		for i, item := range items {
 			items[i] = strings.TrimSpace(item)
 		}
-		change, err = config.Set(v.home, env, key, listValue(slices.DeleteFunc(items, func(item string) bool { return item == "" })))
+		change, err = profile.Set(v.home, env, key, listValue(slices.DeleteFunc(items, func(item string) bool { return item == "" })))
 	case v.field("kind") == "secret" && strings.TrimSpace(value) == "":
 		err = errors.New(v.say("Type the new value first.", "请先输入新的值。"))
 	default:
-		change, err = config.Set(v.home, env, key, value)
+		change, err = profile.Set(v.home, env, key, value)
 	}
 	notice := v.say("Saved %s.", "已保存 %s。", change.Key)
 	if len(change.Files) == 0 {
