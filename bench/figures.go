@@ -19,7 +19,9 @@ func figures(histories ...*history) []figure {
 		{"one question, start to exit", "ms", func(p program) (float64, error) { return oneQuestion(p, nil, false) }},
 		{"one question, processor time", "ms", func(p program) (float64, error) { return oneQuestion(p, nil, true) }},
 		{"echo round", "ms", func(p program) (float64, error) { return echoRound(p, nil) }},
+		{"echo round, processor time", "ms", func(p program) (float64, error) { return roundProcessorTime(p, nil, p.echo) }},
 		{"200-line read_file round", "ms", func(p program) (float64, error) { return readRound(p, nil) }},
+		{"200-line read_file round, processor time", "ms", func(p program) (float64, error) { return roundProcessorTime(p, writeFiles, readFile) }},
 		{"echo round, sandboxed", "ms", oursOnly(echoRound, pathLimits)},
 		{"200-line read_file round, sandboxed", "ms", oursOnly(readRound, pathLimits)},
 		{"echo round, SSH", "ms", overSSH(echoRound)},
@@ -65,8 +67,8 @@ func medianMillis(samples []time.Duration) float64 {
 }
 
 // oneQuestion leaves out the first run, in which a program sets its home up.
-func oneQuestion(p program, prepare setup, processor bool) (float64, error) {
-	in, err := install(p, prepare)
+func oneQuestion(p program, prepare setup, processor bool, calls ...turn.ToolCall) (float64, error) {
+	in, err := install(p, prepare, calls...)
 	if err != nil {
 		return 0, err
 	}
@@ -112,24 +114,42 @@ func (s setup) apply(in *installation) error {
 	return s(in)
 }
 
-func echoRound(p program, prepare setup) (float64, error) {
-	return round(p, prepare, func(i int) turn.ToolCall { return p.shell("echo " + mark(i)) })
+func echoRound(p program, prepare setup) (float64, error) { return round(p, prepare, p.echo) }
+
+func (p program) echo(i int) turn.ToolCall { return p.shell("echo " + mark(i)) }
+
+func readRound(p program, prepare setup) (float64, error) {
+	return round(p, func(in *installation) error { return errors.Join(writeFiles(in), prepare.apply(in)) }, readFile)
 }
 
-// readRound reads another file each time, since a peer answers a repeated read with a stub.
-func readRound(p program, prepare setup) (float64, error) {
-	return round(p, func(in *installation) (err error) {
-		for i := range roundsPerTurn {
-			var text strings.Builder
-			for line := range 199 {
-				fmt.Fprintf(&text, "line %d of file %d: the quick brown fox jumps over the lazy dog\n", line, i)
-			}
-			err = errors.Join(err, os.WriteFile(filepath.Join(in.work, fmt.Sprint(i, ".txt")), []byte(text.String()+mark(i)+"\n"), 0o644))
+// readFile reads another file each time, since a peer answers a repeated read with a stub.
+func readFile(i int) turn.ToolCall {
+	return turn.ToolCall{Name: "read_file", Arguments: fmt.Sprintf(`{"path":"%d.txt"}`, i)}
+}
+
+func writeFiles(in *installation) (err error) {
+	for i := range roundsPerTurn {
+		var text strings.Builder
+		for line := range 199 {
+			fmt.Fprintf(&text, "line %d of file %d: the quick brown fox jumps over the lazy dog\n", line, i)
 		}
-		return errors.Join(err, prepare.apply(in))
-	}, func(i int) turn.ToolCall {
-		return turn.ToolCall{Name: "read_file", Arguments: fmt.Sprintf(`{"path":"%d.txt"}`, i)}
-	})
+		err = errors.Join(err, os.WriteFile(filepath.Join(in.work, fmt.Sprint(i, ".txt")), []byte(text.String()+mark(i)+"\n"), 0o644))
+	}
+	return err
+}
+
+// roundProcessorTime shares out what a turn of rounds costs beyond a question, with the children of the process.
+func roundProcessorTime(p program, prepare setup, call func(int) turn.ToolCall) (float64, error) {
+	without, withoutErr := oneQuestion(p, prepare, true)
+	with, err := oneQuestion(p, prepare, true, turnOf(call)...)
+	return (with - without) / roundsPerTurn, errors.Join(withoutErr, err)
+}
+
+func turnOf(call func(int) turn.ToolCall) (calls []turn.ToolCall) {
+	for i := range roundsPerTurn {
+		calls = append(calls, call(i))
+	}
+	return calls
 }
 
 func mark(i int) string { return fmt.Sprintf("mark-%d-end", i) }
@@ -141,11 +161,7 @@ func round(p program, prepare setup, call func(int) turn.ToolCall) (float64, err
 
 // provenRound fails unless the result of each call holds its proof.
 func provenRound(p program, prepare setup, proof func(int) string, call func(int) turn.ToolCall) (float64, error) {
-	var calls []turn.ToolCall
-	for i := range roundsPerTurn {
-		calls = append(calls, call(i))
-	}
-	in, err := install(p, prepare, calls...)
+	in, err := install(p, prepare, turnOf(call)...)
 	if err != nil {
 		return 0, err
 	}
