@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"hermes/internal/llm/llmtest"
+	"hermes/internal/surface/gateway/telegram/telegramtest"
 	"hermes/internal/turn"
 )
 
@@ -120,6 +121,39 @@ func TestCtrlCStopsTheModel(t *testing.T) {
 	u.run("-c", "-z", "carry on")
 	equal(t, u.lastRequest().Messages[1].From, turn.Assistant)
 	contains(t, u.lastRequest().Messages[1].Text, "So far, so good.")
+}
+
+func TestAHangUpStopsATurnExceptUnderNohup(t *testing.T) {
+	for launcher, want := range map[string]int{"env": 130, "nohup": 0} {
+		t.Run(launcher, func(t *testing.T) {
+			u := newUser(t, shell("touch started; until [ -e go ]; do sleep 0.05; done"), say("Done."))
+			u.program = launcher
+			command := u.command(binary, "-z", "go")
+			wait := u.start(command)
+			eventually(t, "the command started", func() bool { _, err := os.Stat(u.path("started")); return err == nil })
+			_ = command.Process.Signal(syscall.SIGHUP)
+			if want == 0 {
+				time.Sleep(200 * time.Millisecond) // for the signal to do its harm
+				u.write("go", "")
+			}
+			equal(t, wait().code, want)
+		})
+	}
+}
+
+func TestAGatewayStaysUnderNohupThroughARestart(t *testing.T) {
+	b := newBotOn(newUserOf(t, obey), "telegram", telegramtest.New(t))
+	b.settle("")
+	b.program = "nohup"
+	b.process = b.command(binary, "gateway")
+	b.wait = b.start(b.process)
+	b.asks(owner, "run echo one", "Result", "one")
+	b.asks(owner, "/restart", "Restarting")
+	eventually(t, "it has started again", func() bool { return strings.Count(b.read(b.home+"/logs/gateway.log"), "telegram is connected") == 2 })
+	b.asks(owner, "say two", "two")
+	_ = b.process.Process.Signal(syscall.SIGHUP)
+	time.Sleep(200 * time.Millisecond) // for the signal to do its harm
+	b.asks(owner, "say three", "three")
 }
 
 func TestCtrlCStopsTheWholeProcessGroup(t *testing.T) {

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,6 +34,9 @@ const noExitDelay = "GORACE=atexit_sleep_ms=0 halt_on_error=1"
 const noOSV = "HERMES_OSV_URL=off"
 
 func TestMain(m *testing.M) {
+	if signal.Ignored(syscall.SIGHUP) { // or every program that the tests start would be under nohup too
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	dir, err := os.MkdirTemp("", "hermes-test-")
 	if err == nil {
 		defer os.RemoveAll(dir)
@@ -83,6 +88,11 @@ func newUser(t *testing.T, replies ...llmtest.Reply) *user {
 func newUserOf(t *testing.T, answer func(llmtest.Request) llmtest.Reply) *user {
 	t.Parallel()
 	root := t.TempDir()
+	t.Cleanup(func() { // the children of a process that was killed may write for a moment longer
+		for deadline := time.Now().Add(10 * time.Second); os.RemoveAll(root) != nil && time.Now().Before(deadline); {
+			time.Sleep(50 * time.Millisecond)
+		}
+	})
 	u := &user{t: t, program: binary, home: filepath.Join(root, ".hermes"), dir: filepath.Join(root, "work"), model: llmtest.NewServer(answer)}
 	u.env = []string{"HOME=" + root, "PATH=" + os.Getenv("PATH"), noExitDelay, noOSV}
 	u.write(".keep", "")

@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +20,7 @@ func (a *app) acpCommand() *cobra.Command {
 			if check {
 				return a.checkACP()
 			}
-			ctx, stop := untilPeerLeaves(command.Context())
+			ctx, stop := a.untilPeerLeaves(command.Context())
 			defer stop()
 			return acp.Serve(ctx, acp.Options{
 				In: a.stdin, Out: a.stdout, Log: a.stderr, Config: a.config, User: localCaller().ID, Version: command.Version,
@@ -46,12 +42,4 @@ func (a *app) checkACP() error {
 	}
 	fmt.Fprintln(a.stdout, "Ready for an editor, as profile "+cfg.Home.Profile+".")
 	return p.Close()
-}
-
-// untilPeerLeaves lets a server on standard output clean up, whether it is signalled or its pipe breaks.
-func untilPeerLeaves(ctx context.Context) (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop) // a second signal ends the process
-	return ctx, stop
 }

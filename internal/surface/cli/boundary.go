@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +23,7 @@ func (a *app) boundaryCommand() *cobra.Command {
 		Use: "boundary", Short: "Try the limits through the real tools, and show what the agent can reach", Args: cobra.NoArgs,
 		Example: "  hermes boundary --allow /srv/ws --deny /etc/passwd --deny ~/.ssh",
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM) // so that the probes tidy up
+			ctx, stop := a.untilSignalled(command.Context()) // so that the probes tidy up
 			defer stop()
 			report, err := a.tryBoundary(ctx, expect)
 			if ctx.Err() != nil {

@@ -172,7 +172,7 @@ func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
 	if input.Text, input.Attached, err = a.withPipedInput(f.query); err != nil {
 		return err
 	}
-	return runTurn(ctx, chat, input, out)
+	return a.runTurn(ctx, chat, input, out)
 }
 
 // localCaller is whoever runs this process.
@@ -200,11 +200,10 @@ func openChat(ctx context.Context, p *profile.Profile, f chatFlags) (_ *profile.
 	return p.Chat(ctx, opening)
 }
 
-// runTurn runs one turn, which a signal stops. A second signal ends the process.
-func runTurn(ctx context.Context, chat *profile.Chat, input agent.Input, out *printer) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+// runTurn runs one turn, which a signal stops.
+func (a *app) runTurn(ctx context.Context, chat *profile.Chat, input agent.Input, out *printer) error {
+	ctx, stop := a.untilSignalled(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	// A write to any child that has ended raises SIGPIPE too, so only our own output stops the turn.
 	pipes := make(chan os.Signal, 1)
 	signal.Notify(pipes, syscall.SIGPIPE)
@@ -235,7 +234,7 @@ func (a *app) readTurns(ctx context.Context, chat *profile.Chat, input agent.Inp
 		if input.Text == "" {
 			continue
 		}
-		if err := runTurn(ctx, chat, input, out); err != nil {
+		if err := a.runTurn(ctx, chat, input, out); err != nil {
 			if !attended {
 				return err
 			}

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -179,7 +177,7 @@ func (a *app) actOnJob(command *cobra.Command, desk profile.JobDesk, args []stri
 
 // runDue runs jobs in this process, and sends their reports unless a gateway does.
 func (a *app) runDue(ctx context.Context, desk profile.JobDesk, only string) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := a.untilSignalled(ctx)
 	defer stop()
 	live, err := profile.OpenLive(desk.Config.Home, a.env)
 	if err != nil {

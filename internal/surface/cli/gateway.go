@@ -115,10 +115,7 @@ func (a *app) runDaemon(ctx context.Context, run func(context.Context) error) er
 	// Having a handler also keeps a closed standard error from ending the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, presence.RestartSignal)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, presence.RestartSignal)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signal.Notify(signals, append(a.stopSignals(), presence.RestartSignal)...)
 	go func() {
 		if <-signals == presence.RestartSignal {
 			stop(gateway.ErrRestart)
@@ -135,6 +132,9 @@ func (a *app) runDaemon(ctx context.Context, run func(context.Context) error) er
 		return err
 	case a.env["SYSTEMD_EXEC_PID"] == strconv.Itoa(os.Getpid()):
 		return exitError{errors.New("exiting for systemd to start it again"), exitRestart}
+	}
+	if a.underNohup { // the new program would not inherit a handler
+		signal.Ignore(syscall.SIGHUP)
 	}
 	return fmt.Errorf("restart %s: %w", program, syscall.Exec(program, append([]string{program}, a.args...), a.env.Pairs()))
 }

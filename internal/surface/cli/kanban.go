@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -89,7 +86,7 @@ func (a *app) dispatchCommand(k *subcommand.Kanban) *cobra.Command {
 			}
 			return errors.Join(err, k.Table(c.OutOrStdout(), tasks))
 		}
-		ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		ctx, stop := a.untilSignalled(c.Context())
 		defer stop()
 		var lives []*profile.Live
 		var seen []string

@@ -33,7 +33,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			if _, exists := cfg.MCPServers[name]; !exists && len(args) > 0 {
 				return fmt.Errorf("there is no MCP server %q; `hermes mcp list` shows them", name)
 			}
-			ctx, stop := untilPeerLeaves(command.Context())
+			ctx, stop := a.untilPeerLeaves(command.Context())
 			defer stop()
 			return run(ctx, cfg, name)
 		}}
@@ -68,7 +68,7 @@ func (a *app) addMCPCommand() *cobra.Command {
 			if len(args) > 1 && (command.ArgsLenAtDash() != 1 || f.command == "") {
 				return usageErrorf("unexpected %q: a program's arguments come last, after --args", args[1])
 			}
-			ctx, stop := untilPeerLeaves(command.Context())
+			ctx, stop := a.untilPeerLeaves(command.Context())
 			defer stop()
 			return a.addMCP(ctx, args[0], args[1:], f)
 		},

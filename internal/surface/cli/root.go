@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/signal"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +40,7 @@ type app struct {
 	stdout, stderr io.Writer
 	env            config.Env
 	args           []string
+	underNohup     bool // read at the start, since running a command changes the answer
 
 	root             *cobra.Command
 	profileFlag      string
@@ -48,6 +51,7 @@ type app struct {
 // Main runs the command and returns its exit code.
 func Main(ctx context.Context, process Process) int {
 	a := &app{stdin: process.Stdin, stdout: process.Stdout, stderr: process.Stderr, env: config.ParseEnv(process.Env), args: process.Args}
+	a.underNohup = signal.Ignored(syscall.SIGHUP)
 	a.root = a.rootCommand()
 	a.root.SetArgs(joinOptionalValues(process.Args, a.isCommand))
 	a.root.SetIn(a.stdin)

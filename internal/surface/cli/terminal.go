@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"golang.org/x/term"
 
@@ -95,7 +93,7 @@ func (a *app) askSecret(ctx context.Context, name string) (string, error) {
 func (a *app) askHidden(ctx context.Context, question string) (string, error) {
 	if file, ok := a.stdin.(*os.File); ok && isTerminal(file) {
 		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM) // or the echo would stay off
+		ctx, stop = a.untilSignalled(ctx) // or the echo would stay off
 		defer stop()
 		restore, err := hideTyping(file)
 		if err != nil {

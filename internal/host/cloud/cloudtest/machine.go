@@ -72,8 +72,9 @@ type Command struct {
 // Start starts a command.
 func (m *Machine) Start(args []string, stdout, stderr io.Writer) (*Command, error) {
 	space := fmt.Sprintf("/proc/%d/ns/", m.init.Process.Pid)
-	enter := []string{"--preserve-credentials", "--user=" + space + "user", "--net=" + space + "net", "--mount=" + space + "mnt", "--pid=" + space + "pid_for_children", "--"}
-	c := &Command{cmd: exec.Command("nsenter", slices.Concat(enter, args)...), Done: make(chan struct{})}
+	// A real machine does not inherit the signals that the test was started ignoring.
+	enter := []string{"--default-signal", "nsenter", "--preserve-credentials", "--user=" + space + "user", "--net=" + space + "net", "--mount=" + space + "mnt", "--pid=" + space + "pid_for_children", "--"}
+	c := &Command{cmd: exec.Command("env", slices.Concat(enter, args)...), Done: make(chan struct{})}
 	c.cmd.Env = []string{"PATH=/usr/bin:/bin", "HOME=" + m.home, "TMPDIR=" + m.home + "/.tmp"}
 	c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = stdout, stderr, &syscall.SysProcAttr{Setsid: true}
 	c.Stdin, _ = c.cmd.StdinPipe()
