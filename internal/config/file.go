@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -35,8 +36,14 @@ func ReadText(path string) (string, error) {
 	return file.text, err
 }
 
-// ReadSaved reads a file of the home, decoded as its byte order mark says. One that does not exist is empty.
-func ReadSaved(path string, limit int) ([]byte, error) {
+// ReadRecords reads a JSON file that commands add to, without the space around it. One that is blank or does not exist is empty.
+func ReadRecords(path string) ([]byte, error) {
+	data, err := readSaved(path, MaxRecordsBytes)
+	return bytes.TrimSpace(data), err
+}
+
+// readSaved reads a file of the home, decoded as its byte order mark says. One that does not exist is empty.
+func readSaved(path string, limit int) ([]byte, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A checkout that moved must not turn the user's limits into defaults.
@@ -58,7 +65,7 @@ func ReadSaved(path string, limit int) ([]byte, error) {
 
 func readText(path string) (textFile, error) {
 	file := textFile{path: path}
-	data, err := ReadSaved(path, maxFileBytes)
+	data, err := readSaved(path, maxFileBytes)
 	if err != nil {
 		return file, err
 	}

@@ -26,8 +26,8 @@ func (b Book) Path() string { return b.Home.Path("cron", "jobs.json") }
 
 // List reads the jobs. One that cannot be used is Broken, and harms no other.
 func (b Book) List() (list []*Job, _ error) {
-	data, err := config.ReadSaved(b.Path(), config.MaxRecordsBytes)
-	if data = bytes.TrimSpace(data); err != nil || len(data) == 0 {
+	data, err := config.ReadRecords(b.Path())
+	if err != nil || len(data) == 0 {
 		return nil, err
 	}
 	var file struct {

@@ -2,7 +2,6 @@
 package people
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -90,10 +89,10 @@ func (b Book) dirs() [2]string {
 func read[T any](b Book, name string) (map[string]T, error) {
 	all := map[string]T{}
 	for _, dir := range b.dirs() {
-		data, err := config.ReadSaved(filepath.Join(dir, name), config.MaxRecordsBytes)
+		data, err := config.ReadRecords(filepath.Join(dir, name))
 		if err != nil {
 			return nil, err
-		} else if len(bytes.TrimSpace(data)) == 0 {
+		} else if len(data) == 0 {
 			continue
 		}
 		var some map[string]T

@@ -2,7 +2,6 @@
 package webhooks
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -115,8 +114,8 @@ func (b Book) complete(r Route) Route {
 }
 
 func (b Book) read() (routes map[string]json.RawMessage, _ error) {
-	data, err := config.ReadSaved(b.path(), config.MaxRecordsBytes)
-	if data = bytes.TrimSpace(data); err != nil || len(data) == 0 {
+	data, err := config.ReadRecords(b.path())
+	if err != nil || len(data) == 0 {
 		return nil, err
 	}
 	if err := json.Unmarshal(data, &routes); err != nil {
